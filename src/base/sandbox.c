@@ -35,11 +35,13 @@
 
 #define NICENESS 10
 
-/* glibc takes no larger allocation from its heap. */
-#define MOST_EXPECTED (31 * 1024 * 1024)
+/* This is glibc's default for the number of allocations that have a mapping of their own. */
+#define USUAL_MMAP_MAX 65536
 
 /* A child that hangs uses no CPU time, and counts as interrupted after this long. */
 #define LONGEST_WAIT SWR_SECONDS(300)
+
+static int64 allowed_memory = 0; /* in the child */
 
 static int64
 memory_in_use(void)
@@ -127,6 +129,7 @@ isolate(pid_t parent, int64 memory)
 	lower_limit(RLIMIT_CORE, 0);
 	lower_limit(RLIMIT_CPU, SWR_SANDBOX_SECONDS);
 	lower_limit(RLIMIT_DATA, memory_in_use() + memory);
+	allowed_memory = memory;
 }
 
 /* For the action, in the child.  Linux may share the cores out by session, and each then has a
@@ -141,26 +144,25 @@ swr_sandbox_be_nice(void)
 
 /*
  * For the action, in the child, which is about to use some of so many bytes.  All of its memory is
- * new, and faulting that in by small pages would take a third of its time.
+ * new, and faulting that in by small pages would take a third of its time.  So the heap is grown
+ * now, and marked for huge pages.
  */
 void
 swr_sandbox_expect(int64 bytes)
 {
-#ifdef M_TRIM_THRESHOLD
+#ifdef M_MMAP_MAX
 	uintptr_t page = sysconf(_SC_PAGESIZE);
-	Size size = Min(bytes, MOST_EXPECTED);
-	struct rlimit limit;
+	/* The room counts towards the limit, and only malloc can use it. */
+	Size size = Min(bytes, allowed_memory / 2);
 	char *room;
 
-	/* The room counts towards the limit, but later allocations of any size can use it. */
-	if (getrlimit(RLIMIT_DATA, &limit) != 0 || limit.rlim_cur < (rlim_t) 8 * MOST_EXPECTED)
-		return;
-	mallopt(M_MMAP_THRESHOLD, MOST_EXPECTED + (int) page);
-	mallopt(M_TRIM_THRESHOLD, 2 * MOST_EXPECTED);
+	mallopt(M_TRIM_THRESHOLD, -1);
+	mallopt(M_MMAP_MAX, 0);
 	room = malloc(size);
 	if (room != NULL)
 		madvise((void *) TYPEALIGN_DOWN(page, room), size, MADV_HUGEPAGE);
 	free(room);
+	mallopt(M_MMAP_MAX, USUAL_MMAP_MAX);
 #endif
 }
 

@@ -173,8 +173,7 @@ decode_task(void *arg)
 	swr_codec_read(files[0], code_task, &content);
 	if (content.input.body.len > BULKY_BYTES)
 		swr_sandbox_be_nice();
-	else
-		swr_sandbox_expect(content.input.body.len * USUAL_GROWTH);
+	swr_sandbox_expect(content.input.body.len * USUAL_GROWTH);
 	decode(&content);
 	swr_codec_write(files[1], code_result, &content);
 }
