@@ -29,7 +29,6 @@
 #define CONNECTING_SHARE SWR_MILLISECONDS(10)
 
 /* Downloads are resumed once all sockets have been served, or else after a while. */
-#define RESUMED_PER_TURN 2
 #define LONGEST_REST SWR_MILLISECONDS(100)
 
 /* A transfer has up to three descriptors while it resolves a name; the tables need some too. */
@@ -88,7 +87,7 @@ swr_transfer_capacity(void)
 
 /*
  * Each call of libcurl reads on in all the downloads that have more, so many fast ones would make
- * it long.  Those rest once a slice of time is over, and are resumed a few in each turn.  That
+ * it long.  Those rest once a slice of time is over, and are resumed one after another.  That
  * leaves their bytes with the kernel and the sender, but only on a connection that is the
  * download's own.
  */
@@ -361,26 +360,6 @@ rest_encoded(void)
 	}
 }
 
-static List *
-resume_downloads(void)
-{
-	List *owners = NIL;
-
-	for (int i = 0; i < RESUMED_PER_TURN && !dlist_is_empty(&resting); i++)
-	{
-		SwrTransfer *transfer = dlist_container(SwrTransfer, node, dlist_pop_head_node(&resting));
-		CURLcode result;
-
-		dlist_push_tail(&running, &transfer->node);
-		/* What was held back is delivered now, and libcurl leaves an error in that to us. */
-		result = swr_curl()->easy_pause(transfer->easy, CURLPAUSE_CONT);
-
-		if (result != CURLE_OK)
-			owners = end_transfer(owners, transfer, result);
-	}
-	return owners;
-}
-
 /* Lets libcurl work for about a slice of time.  Returns false if it has left sockets unserved. */
 static bool
 act(List **owners)
@@ -403,9 +382,28 @@ act(List **owners)
 }
 
 /*
- * Moves transfers on without waiting, and returns the owners of those that have ended.  Downloads
- * that are resumed get a slice of their own afterwards, or they would use up that of all others.
+ * Resumes downloads for a slice of time of their own, or they would use up that of all others.  It
+ * takes them one by one, because a compressed one cannot be stopped until libcurl returns.
  */
+static void
+resume_downloads(List **owners)
+{
+	slice_ends_at = swr_clock_now() + SWR_TIME_SLICE / 2;
+	do
+	{
+		SwrTransfer *transfer = dlist_container(SwrTransfer, node, dlist_pop_head_node(&resting));
+		CURLcode result;
+
+		dlist_push_tail(&running, &transfer->node);
+		/* What was held back is delivered now, and libcurl leaves an error in that to us. */
+		result = swr_curl()->easy_pause(transfer->easy, CURLPAUSE_CONT);
+		if (result != CURLE_OK)
+			*owners = end_transfer(*owners, transfer, result);
+		act(owners);
+	} while (!dlist_is_empty(&resting) && swr_clock_now() < slice_ends_at);
+}
+
+/* Moves transfers on without waiting, and returns the owners of those that have ended. */
 List *
 swr_transfer_advance(void)
 {
@@ -421,9 +419,7 @@ swr_transfer_advance(void)
 	if (!dlist_is_empty(&resting) && (has_read_all || now - resumed_at > LONGEST_REST))
 	{
 		resumed_at = now;
-		slice_ends_at = swr_clock_now() + SWR_TIME_SLICE / 2;
-		owners = list_concat(owners, resume_downloads());
-		act(&owners);
+		resume_downloads(&owners);
 	}
 	return end_timed_out(owners);
 }
