@@ -223,33 +223,6 @@ swr_job_any(SwrJobState state)
 	return !dlist_is_empty(&by_state[state]);
 }
 
-static int
-earliest_turn_first(const ListCell *a, const ListCell *b)
-{
-	int64 one = ((SwrJob *) lfirst(a))->turn;
-	int64 other = ((SwrJob *) lfirst(b))->turn;
-
-	return (one > other) - (one < other);
-}
-
-/* Sorts jobs so that the first of each source comes before the second of any, and so on. */
-List *
-swr_job_take_turns(List *jobs)
-{
-	ListCell *cell;
-
-	foreach(cell, jobs)
-		((SwrJob *) lfirst(cell))->lane->turns = 0;
-	foreach(cell, jobs)
-	{
-		SwrJob *job = lfirst(cell);
-
-		job->turn = (int64) job->lane->turns++ * list_length(jobs) + foreach_current_index(cell);
-	}
-	list_sort(jobs, earliest_turn_first);
-	return jobs;
-}
-
 /* Copies a page or a payload into the job's memory, unless it is in a file. */
 SwrBlob
 swr_job_keep(SwrJob *job, SwrBlob blob)

@@ -112,7 +112,7 @@ struct SwrJob
 {
 	SwrJobState state;
 	dlist_node node; /* in its lane's list if it is ready, and else in its state's */
-	int64 turn;		 /* see swr_job_take_turns */
+	int place;		 /* among the responses that are waiting; see steps.c */
 	MemoryContext context;
 	const SwrCompletion *completion;
 	void *completion_data;
@@ -144,7 +144,6 @@ extern const char *swr_job_set_key(SwrJob *job, int index, const SwrKey *key, in
 extern void swr_job_enter(SwrJob *job, SwrJobState state);
 extern List *swr_job_list(SwrJobState state);
 extern bool swr_job_any(SwrJobState state);
-extern List *swr_job_take_turns(List *jobs);
 extern SwrBlob swr_job_keep(SwrJob *job, SwrBlob blob);
 
 extern void swr_job_set_range(SwrJob *job, int first, int end);

@@ -62,7 +62,7 @@ typedef struct SwrLane
 	int in_flight;	  /* how many have a request open */
 	int64 unstored;	  /* the bytes of those that have finished */
 	int untried;	  /* how many of their outcomes have had no turn at being written */
-	int turns;		  /* see swr_job_take_turns */
+	int64 served;	  /* the time that its responses have taken; see steps.c */
 	SwrMoment last_sent_at;
 	SwrUsage usage;
 

@@ -32,6 +32,36 @@ advance(void *item)
 		steps[job->state](job);
 }
 
+/*
+ * The same for a response, whose time is added to what its source has been served.  A source that
+ * has been idle starts level with the last one served, or it could then keep all others waiting.
+ */
+static void
+take_in(void *item)
+{
+	static int64 level = 0;
+	SwrLane *lane = ((SwrJob *) item)->lane;
+	SwrMoment start = swr_clock_now();
+
+	level = Max(level, lane->served);
+	/* A step that raises an error counts as a whole slice. */
+	lane->served = level + SWR_TIME_SLICE;
+	advance(item);
+	lane->served = level + (swr_clock_now() - start);
+}
+
+/* One response may use up a slice, so the sources share the time rather than take turns. */
+static int
+least_served_first(const ListCell *a, const ListCell *b)
+{
+	const SwrJob *one = lfirst(a);
+	const SwrJob *other = lfirst(b);
+
+	if (one->lane->served != other->lane->served)
+		return one->lane->served < other->lane->served ? -1 : 1;
+	return one->place - other->place;
+}
+
 static void
 fail(void *item, const ErrorData *error)
 {
@@ -68,13 +98,17 @@ void
 swr_steps_receive(void)
 {
 	List *jobs;
+	ListCell *cell;
 
 	swr_send_advance();
 	jobs = list_concat(swr_job_list(SWR_JOB_DECODED),
 					   list_concat(swr_job_list(SWR_JOB_DECODING), swr_job_list(SWR_JOB_RECEIVED)));
-	if (jobs != NIL)
-		swr_transaction_for_each(swr_job_take_turns(jobs), advance, fail,
-								 swr_clock_now() + SWR_TIME_SLICE);
+	if (jobs == NIL)
+		return;
+	foreach(cell, jobs)
+		((SwrJob *) lfirst(cell))->place = foreach_current_index(cell);
+	list_sort(jobs, least_served_first);
+	swr_transaction_for_each(jobs, take_in, fail, swr_clock_now() + SWR_TIME_SLICE);
 }
 
 /* Whether a response is waiting for swr_steps_receive. */

@@ -33,7 +33,7 @@ class Case:
 
 
 def _cases(rig: Rig) -> list[Case]:
-    misses, instant, large = rig.choose((1000, 40, 20), (200, 10, 10))
+    misses, light, instant, large = rig.choose((1000, 200, 40, 20), (200, 64, 10, 10))
     return [
         Case("None"),
         Case(f"A 10 ms trigger, and {misses:,} misses in one statement", misses, trigger=0.01),
@@ -42,6 +42,7 @@ def _cases(rig: Rig) -> list[Case]:
              limit=TIME_LIMIT),
         Case("A jsonpath that takes gigabytes", 1, "bulk", ("bomb", 172_000), GREEDY,
              limit=MEMORY_LIMIT),
+        Case(f"{light} bodies of 120 kB of `{{}}`", light, "bulk", ("empty", 120_000)),
         Case("16 MB of records", 2, "bulk", ("records", 16 * MB)),
         Case("16 MB of `{}`", 1, "bulk", ("empty", 16 * MB), limit=MEMORY_LIMIT),
         Case(f"{instant} instant bodies of 15 MB", instant, "bulk", ("records", 15 * MB), SUMMARY),

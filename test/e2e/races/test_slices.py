@@ -6,6 +6,8 @@ A slower machine only does less in a slice, which these tests allow.
 import gzip
 import time
 
+import pytest
+
 from e2e.isolation.bodies import KB, MB, Stalled, padded
 from e2e.isolation.processes import temporary_files
 from harness import NEW, Json, Raw, Response, wait_until
@@ -41,7 +43,8 @@ def deliver(gate, response):
     wait_until(lambda: len(reply.read) == len(gate.requests), "the responses to be read")
 
 
-def test_a_body_is_decoded_before_another_sources_earlier_ones(db, origin, source):
+@pytest.mark.parametrize("values", [8 * KB, 42 * KB], ids=["part of a slice", "a whole slice"])
+def test_a_body_is_decoded_before_another_sources_earlier_ones(db, origin, source, values):
     count = 90
     busy = source.add("busy", "/busy/{id}")
     many, last = origin.hold("/busy/*"), origin.hold("/busy/last")
@@ -53,8 +56,8 @@ def test_a_body_is_decoded_before_another_sources_earlier_ones(db, origin, sourc
     # While DDL has a table, the worker takes responses in and decodes none.
     ddl = db.connect(autocommit=False)
     ddl.run("LOCK swr.pins")
-    # Each of these takes a small part of a slice, and all together take many slices.
-    deliver(many, Response(b"[" + b"{}," * (8 * KB), close=True))
+    # Each of these is light enough for the worker, and all together take many slices.
+    deliver(many, Response(b"[" + b"{}," * values, close=True))
     deliver(last, Response(status=429, headers={"Retry-After": 3600}, close=True))
     deliver(own, Json(NEW, close=True))
     with Stepper(db, db.worker_pid(), ["CommitTransactionCommand"]) as worker:
