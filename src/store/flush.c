@@ -3,7 +3,7 @@
  *	  Making the worker's commits durable.
  *
  * It commits asynchronously. The WAL is flushed soon afterwards, or at once where it must be. A
- * helper's commits are left to the WAL writer.
+ * helper's commits are left to the WAL writer, and so are the worker's while that is busy anyway.
  */
 #include "postgres.h"
 
@@ -16,7 +16,11 @@
 
 #include "store/flush.h"
 
-static XLogRecPtr flushed = InvalidXLogRecPtr;
+/* The WAL is busy if it grows by so many bytes in a span. */
+#define BUSY_BYTES ((XLogRecPtr) 256 * 1024)
+#define BUSY_SPAN SWR_MILLISECONDS(100)
+
+static XLogRecPtr flushed = InvalidXLogRecPtr; /* or left to the WAL writer */
 static SwrMoment next_flush_at = SWR_NO_TIME;
 
 /* Makes all that the worker has committed durable, and returns where that ends in the WAL. */
@@ -31,13 +35,27 @@ swr_flush(void)
 	return flushed;
 }
 
-/* The same unless the last flush is recent.  Returns when to call again. */
+/*
+ * The same unless the last flush is recent, or the WAL is busy.  Each full page then wakes the WAL
+ * writer, and waiting for the disk to take them all would hold up every source.  Returns when to
+ * call again.
+ */
 SwrMoment
 swr_flush_lazily(SwrMoment now)
 {
-	if (XactLastCommitEnd > flushed && now >= next_flush_at)
+	if (XactLastCommitEnd <= flushed)
+		return SWR_NEVER;
+	if (now < next_flush_at)
+		return next_flush_at;
+	if (XactLastCommitEnd - flushed >= BUSY_BYTES &&
+		swr_clock_since(next_flush_at, now) < BUSY_SPAN)
+	{
+		flushed = XactLastCommitEnd;
+		next_flush_at = now + BUSY_SPAN;
+	}
+	else
 		swr_flush();
-	return XactLastCommitEnd > flushed ? next_flush_at : SWR_NEVER;
+	return SWR_NEVER;
 }
 
 /* Whether a synchronous commit that ended here would have stopped waiting for standbys. */
