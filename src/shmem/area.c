@@ -235,8 +235,9 @@ swr_area_go_private(void)
 		private_database = MemoryContextAllocZero(TopMemoryContext, sizeof(SwrDatabase));
 		init_database(private_database, MyDatabaseId);
 	}
+	if (!swr_area_is_private())
+		went_private_at = swr_clock_now();
 	swr_my_database = private_database;
-	went_private_at = swr_clock_now();
 }
 
 /* Returns this database's state, which is the private one if no other can be had. */

@@ -69,6 +69,20 @@ def test_full_before_the_first_read(make_source, origin, db, shm):
     assert_recovery(api)
 
 
+def test_a_connection_recovers_though_its_sources_keep_changing(make_source, db, shm):
+    api = make_source()
+    db.cluster.restart()
+    db.run("SELECT count(*) FROM swr.sources, swr.snapshots")
+    shm.fill()
+    assert not api.read("a").refreshing
+    shm.free()
+
+    def change_and_read():
+        api.alter(ttl="1 hour")
+        return api.read("a").status == "fresh"
+    wait_until(change_and_read, "a refresh")
+
+
 @pytest.mark.full
 def test_full_when_reads_need_more(make_source, origin, db, shm):
     api = make_source(ttl="1 hour", concurrency=1)
