@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import Authority, Cluster, Installation, Origin, Source, server_folder
-from harness.system import clean_environment
+from harness.system import DISCARDS_CACHES, clean_environment
 
 ROOT = pytest.StashKey[str]()
 LOGS = pytest.StashKey[list]()
@@ -30,6 +30,11 @@ def pytest_configure(config):
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node):
     node.workerinput["swr_root"] = node.config.stash[ROOT]
+
+
+def pytest_runtest_setup(item):
+    if DISCARDS_CACHES and item.get_closest_marker("paced"):
+        pytest.skip("a server that discards its caches is too slow for this")
 
 
 @pytest.hookimpl(hookwrapper=True)

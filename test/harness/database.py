@@ -193,6 +193,12 @@ class Database(Queries):
         self._sessions.append(session)
         return session
 
+    def limit_statements(self) -> None:
+        """Make an error of a statement that hangs, on its own connection and on new ones."""
+        setting = f"SET statement_timeout = '{PATIENCE:g} s'"
+        self.run(f'ALTER DATABASE "{self.name}" {setting}')
+        self.run(setting)
+
     def listen(self, *sources: str) -> Listener:
         """Listen to these sources, or to all that exist now, on a new connection."""
         return Listener(self.connect()).follow(*sources)

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Optional
 
-from .system import clean_environment, run, run_as_server, server_folder
+from .system import DISCARDS_CACHES, clean_environment, run, run_as_server, server_folder
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
@@ -23,6 +23,7 @@ _PROGRAMS = ("pg*", "postgres", "psql", "initdb", "createdb", "dropdb", "vacuumd
 _BUILD_INPUTS = ("Makefile", "swr.control", "scripts/*.mk", "sql/*/*.sql", "src/**/*.[ch]")
 _PLAIN_CFLAGS = "-O2 -g -fPIC -fwrapv -fno-strict-aliasing -Werror=implicit-function-declaration"
 _SANITIZE = "-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+_DISCARD = "-fsanitize-coverage=trace-pc -Wl,--wrap=CacheRegisterRelcacheCallback"
 
 
 class Installation:
@@ -90,7 +91,9 @@ class Installation:
             return
         with tempfile.TemporaryDirectory(prefix="swr-build-") as folder:
             _copy_build_inputs(Path(folder))
-            self.make_install(Path(folder))
+            if DISCARDS_CACHES:
+                shutil.copy(Path(__file__).with_name("discard.c"), Path(folder, "src"))
+            self.make_install(Path(folder), _DISCARD if DISCARDS_CACHES else "")
 
     def add_tree(self, destdir: Path) -> None:
         """Take swr from what `make install DESTDIR=...` or an unpacked package left."""
@@ -105,14 +108,16 @@ class Installation:
                 shutil.copy(file, folder)
         self._open_up()
 
-    def make_install(self, source: Path) -> None:
+    def make_install(self, source: Path, flags: str = "") -> None:
         """Build the source tree in place, and install it here."""
         run(["make", "-C", source, f"-j{os.cpu_count()}", "install", f"DESTDIR={self.root}",
-             f"PG_CONFIG={self.pg_config}", *self._compiler_options()], env=clean_environment())
+             f"PG_CONFIG={self.pg_config}", *self._compiler_options(flags)],
+            env=clean_environment())
         self._open_up()
 
-    def _compiler_options(self) -> list[str]:
-        flags = _SANITIZE if self.sanitized else ""
+    def _compiler_options(self, flags: str) -> list[str]:
+        if self.sanitized:
+            flags += f" {_SANITIZE}"
         if shutil.which(self.config("cc").split()[0]):
             return [f"COPT={flags}"]
         # The server was built elsewhere, with flags that our compiler may not know. conda's 18

@@ -44,8 +44,7 @@ class Source:
     @classmethod
     def standard(cls, db: Database, origin: Origin) -> "Source":
         """Define `s`, and the source that sync() uses. A statement that hangs becomes an error."""
-        db.run(f'ALTER DATABASE "{db.name}" SET statement_timeout = 30000')
-        db.run("SET statement_timeout = 30000")
+        db.limit_statements()
         source = cls(db, origin)
         source.add("marker", "/marker/{id}", channel=None)
         return source.add("s", "/{id}")
@@ -125,8 +124,12 @@ class Source:
         return gate
 
     def sync(self) -> None:
-        """Send a request of another source through the worker, behind whatever it has to do."""
+        """Send a request of another source through the worker, and wait until that sleeps."""
         assert self.db.read(f"marker:{next(_markers)}", wait=FOREVER).status == "fresh"
+        # The sources take turns, so that request may have overtaken another source's claims.
+        self.db.wait_for("SELECT NOT EXISTS (SELECT FROM pg_stat_activity"
+                         " WHERE backend_type = 'swr worker' AND datname = current_database()"
+                         " AND wait_event_type IS DISTINCT FROM 'Extension')")
 
     def requested(self) -> list[str]:
         """The ids that the origin was asked for, in order."""

@@ -10,6 +10,8 @@ from typing import Any, Optional, Sequence, Union
 
 Command = Sequence[Union[str, Path]]
 
+DISCARDS_CACHES = bool(os.environ.get("SWR_DISCARD_CACHES"))
+
 _UNPRIVILEGED = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 

@@ -5,9 +5,11 @@ from concurrent.futures import Future
 from threading import Thread
 from typing import Callable, Optional, TypeVar
 
+from .system import DISCARDS_CACHES
+
 T = TypeVar("T")
 
-PATIENCE = 30.0
+PATIENCE = 300.0 if DISCARDS_CACHES else 30.0
 
 
 def wait_until(probe: Callable[[], Optional[T]], what: str = "a condition",

@@ -14,7 +14,7 @@ _numbers = itertools.count(1)
 def shared_db(session_cluster):
     session_cluster.wait_ready()
     database = session_cluster.create_database()
-    database.run(f'ALTER DATABASE "{database.name}" SET statement_timeout = 30000')
+    database.limit_statements()
     database.close()
     yield database
     database.drop()

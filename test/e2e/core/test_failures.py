@@ -50,6 +50,7 @@ def test_backoffs_spread_over_the_jitter_window(db, origin):
     db.run("SELECT swr_put('s:' || n, '1', now() - interval '4 days')"
            " FROM generate_series(1, 200) n")
     db.run("SELECT swr_get('s:' || n) FROM generate_series(1, 200) n")
+    origin.wait(200)
     db.settle()
     minutes = db.column("SELECT extract(epoch FROM next_attempt_at - written_at) / 60"
                         " FROM swr.snapshots")

@@ -69,6 +69,7 @@ def test_the_manual_cooldown_reports_the_time_left(db, origin):
     assert origin.count() == 1
 
 
+@pytest.mark.paced
 def test_the_demo_shows_each_state():
     done = subprocess.run([sys.executable, CHECKOUT / "scripts/demo.py"], text=True,
                           capture_output=True, env=os.environ | {"PYTHONPATH": CHECKOUT / "test"})

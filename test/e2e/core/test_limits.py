@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
+import pytest
+
 from harness import Json, stays
 
 # How much longer one request may take than another to get from the limiter to the origin.
@@ -38,6 +40,7 @@ def read_keys(db, source, count):
     db.run("SELECT count(swr_get(%s || ':' || n)) FROM generate_series(1, %s) n", source, count)
 
 
+@pytest.mark.paced
 def test_200_keys_arrive_at_the_rate_while_another_origin_hangs(db, origin, make_origin):
     hanging = make_origin()
     gate = hanging.hold()
@@ -68,5 +71,6 @@ def test_concurrency_is_reached_and_never_passed(db, origin):
     gate.wait(4)
     stays(lambda: origin.count() == 4, "four requests")
     gate.release()
+    origin.wait(200)
     db.settle()
     assert (origin.count(), origin.max_open) == (200, 4)

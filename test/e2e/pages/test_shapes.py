@@ -17,9 +17,9 @@ LISTS = [
     "SELECT id, (SELECT data FROM swr_read(t.key)) FROM t",
     "SELECT id, data FROM t, swr_read(t.key) r",
     "SELECT id, g FROM t, swr_get(t.key) g",
-    "SELECT id, to_jsonb(r) -> 'data' FROM t CROSS JOIN swr_read('s:' || t.id, wait => '0') r",
+    "SELECT id, to_json(r) -> 'data' FROM t CROSS JOIN swr_read('s:' || t.id, wait => '0') r",
     "SELECT id, data FROM t JOIN LATERAL (SELECT * FROM swr_read(t.key)) r ON true",
-    "SELECT id, to_jsonb(r) -> 'data' FROM t LEFT JOIN swr_read(t.key) r ON true",
+    "SELECT id, to_json(r) -> 'data' FROM t LEFT JOIN swr_read(t.key) r ON true",
     "SELECT id, data FROM t LEFT JOIN LATERAL"
     " (SELECT coalesce(data, '0') AS data FROM swr_read(t.key)) r ON true",
     "SELECT id, data FROM v",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Json, Response
+from harness import FOREVER, Json, Response
 
 from .endpoints import BATCH, ids_in, items
 from .checks import assert_failure
@@ -23,7 +23,7 @@ def test_1000_keys_cost_ten_calls(batched, origin):
 def test_1000_reads_in_a_statement_cost_about_ten_calls(batched, origin, db):
     batched()
     statuses = db.column("SELECT status FROM swr_read_many("
-                         "ARRAY(SELECT 's:' || generate_series(1, 1000)), wait => '30 s')")
+                         "ARRAY(SELECT 's:' || generate_series(1, 1000)), wait => %s)", FOREVER)
     assert statuses == ["fresh"] * 1000
     assert origin.count() <= 15
 
