@@ -141,6 +141,15 @@ def test_a_key_that_is_read_as_the_worker_gives_up_its_slot_is_fetched(db, origi
     wait_stored(db, "s:a")
 
 
+def test_a_worker_with_little_to_write_flushes_it_itself(db, origin):
+    """A standby gets only what has been flushed, and a read there may be waiting for it."""
+    source = Source.create(db, origin)
+    source.refresh("first")
+    with Stepper(db, db.worker_pid(), ["XLogFlush"]) as worker:
+        source.queue("a")
+        assert worker.advance(lambda: False)
+
+
 def test_a_request_that_has_been_sent_stays_charged_after_a_crash(db, origin):
     def is_unsent():
         """Gives a request that is on its way the time to arrive."""
