@@ -7,12 +7,18 @@
  */
 #include "postgres.h"
 
+#include <sys/stat.h>
+#include <time.h>
+
 #include "base/clock.h"
 #include "base/settings.h"
 #include "http/handle.h"
 
 /* This is CURLMOPT_RESOLVE_THREADS_MAX. */
 #define RESOLVE_THREADS_MAX ((CURLMoption) (CURLOPTTYPE_LONG + 20))
+
+/* Parsing a file of this size takes a few milliseconds. */
+#define LARGE_CA_FILE 16384
 
 typedef struct Handle
 {
@@ -86,6 +92,20 @@ customize(Handle *handle, CURLoption option, const char *value)
 	}
 }
 
+/*
+ * Returns for how many seconds libcurl may use what it has parsed of a CA file: no longer than the
+ * file has been unchanged.  It keeps only one, so a small file must not displace the system's.
+ */
+static long
+ca_cache_seconds(const char *path)
+{
+	struct stat file;
+
+	if (stat(path, &file) != 0 || file.st_size < LARGE_CA_FILE)
+		return 0;
+	return Max(Min(time(NULL) - file.st_ctime - 1, SECS_PER_MINUTE), 0);
+}
+
 static void
 set_route(Handle *handle, const SwrRequest *request)
 {
@@ -96,7 +116,8 @@ set_route(Handle *handle, const SwrRequest *request)
 	if (route->ca_file != NULL)
 	{
 		swr_curl()->easy_setopt(handle->easy, CURLOPT_CAPATH, NULL);
-		swr_curl()->easy_setopt(handle->easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+		swr_curl()->easy_setopt(handle->easy, CURLOPT_CA_CACHE_TIMEOUT,
+								ca_cache_seconds(route->ca_file));
 	}
 	customize(handle, CURLOPT_SSLCERT, route->client_cert);
 	customize(handle, CURLOPT_SSLKEY, route->client_key);

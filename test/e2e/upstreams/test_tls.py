@@ -2,8 +2,10 @@
 
 import shutil
 import ssl
+import time
+from pathlib import Path
 
-from harness import Authority
+from harness import Authority, wait_until
 
 from .endpoints import redirect
 from .checks import assert_failure
@@ -69,4 +71,19 @@ def test_a_corrected_ca_file_is_read_again(make_source, make_origin, authority, 
     api = make_source(secure.url + "/{id}", ca_file=ca_file)
     assert_failure(api.refresh("a"), "certificate")
     shutil.copyfile(authority.ca_file, ca_file)
+    assert api.refresh("b").status == "fresh"
+
+
+def test_so_is_a_large_one_although_it_is_cached(make_source, make_origin, authority, server_tmp):
+    secure = make_origin(authority.server_context())
+    ca_file, right_file = (Path(Authority(server_tmp).ca_file) for _ in range(2))
+    right = Path(authority.ca_file).read_text() * 100
+    right_file.write_text(right)
+    ca_file.write_text(ca_file.read_text() * 100)
+    wait_until(lambda: time.time() > ca_file.stat().st_ctime + 4, "the files to be old enough")
+    other = make_source(secure.url + "/{id}", name="other", ca_file=str(right_file))
+    assert other.refresh("a").status == "fresh"
+    api = make_source(secure.url + "/{id}", ca_file=str(ca_file))
+    assert_failure(api.refresh("a"), "certificate")
+    ca_file.write_text(right)
     assert api.refresh("b").status == "fresh"
