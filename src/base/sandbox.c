@@ -152,15 +152,17 @@ swr_sandbox_expect(int64 bytes)
 {
 #ifdef M_MMAP_MAX
 	uintptr_t page = sysconf(_SC_PAGESIZE);
-	/* The room counts towards the limit, and only malloc can use it. */
-	Size size = Min(bytes, allowed_memory / 2);
 	char *room;
+
+	/* Such a heap wastes more, and it all counts towards the limit. */
+	if (bytes > allowed_memory / 2)
+		return;
 
 	mallopt(M_TRIM_THRESHOLD, -1);
 	mallopt(M_MMAP_MAX, 0);
-	room = malloc(size);
+	room = malloc(bytes);
 	if (room != NULL)
-		madvise((void *) TYPEALIGN_DOWN(page, room), size, MADV_HUGEPAGE);
+		madvise((void *) TYPEALIGN_DOWN(page, room), bytes, MADV_HUGEPAGE);
 	free(room);
 	mallopt(M_MMAP_MAX, USUAL_MMAP_MAX);
 #endif
