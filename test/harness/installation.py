@@ -23,7 +23,7 @@ _PROGRAMS = ("pg*", "postgres", "psql", "initdb", "createdb", "dropdb", "vacuumd
 _BUILD_INPUTS = ("Makefile", "swr.control", "scripts/*.mk", "sql/*/*.sql", "src/**/*.[ch]")
 _PLAIN_CFLAGS = "-O2 -g -fPIC -fwrapv -fno-strict-aliasing -Werror=implicit-function-declaration"
 _SANITIZE = "-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
-_DISCARD = "-fsanitize-coverage=trace-pc -Wl,--wrap=CacheRegisterRelcacheCallback"
+_DISCARD = "-fno-optimize-sibling-calls -Wa,src/discard.s -Wl,--wrap=CacheRegisterRelcacheCallback"
 
 
 class Installation:
@@ -86,13 +86,14 @@ class Installation:
 
     def _add_swr(self) -> None:
         stage = os.environ.get("SWR_STAGE")
-        if stage:
+        if stage and not DISCARDS_CACHES:
             self.add_tree(Path(stage))
             return
         with tempfile.TemporaryDirectory(prefix="swr-build-") as folder:
             _copy_build_inputs(Path(folder))
             if DISCARDS_CACHES:
-                shutil.copy(Path(__file__).with_name("discard.c"), Path(folder, "src"))
+                for file in Path(__file__).parent.glob("discard.[cs]"):
+                    shutil.copy(file, Path(folder, "src"))
             self.make_install(Path(folder), _DISCARD if DISCARDS_CACHES else "")
 
     def add_tree(self, destdir: Path) -> None:
