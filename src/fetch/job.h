@@ -112,7 +112,7 @@ struct SwrJob
 {
 	SwrJobState state;
 	dlist_node node; /* in its lane's list if it is ready, and else in its state's */
-	int place;		 /* among the responses that are waiting; see steps.c */
+	int place;		 /* among the jobs that steps.c is sorting */
 	MemoryContext context;
 	const SwrCompletion *completion;
 	void *completion_data;

@@ -7,6 +7,7 @@
 
 #include "lib/ilist.h"
 
+#include "base/fair.h"
 #include "shmem/mailbox.h"
 #include "source/cache.h"
 
@@ -62,7 +63,7 @@ typedef struct SwrLane
 	int in_flight;	  /* how many have a request open */
 	int64 unstored;	  /* the bytes of those that have finished */
 	int untried;	  /* how many of their outcomes have had no turn at being written */
-	int64 served;	  /* the time that its responses have taken; see steps.c */
+	SwrVirtualTime virtual_time;
 	SwrMoment last_sent_at;
 	SwrUsage usage;
 

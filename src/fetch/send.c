@@ -11,6 +11,7 @@
 
 #include "fetch/send.h"
 #include "fetch/token.h"
+#include "http/multi.h"
 #include "shmem/account_state.h"
 #include "source/budget.h"
 #include "store/flush.h"
@@ -80,6 +81,7 @@ log_call(SwrJob *job, TimestampTz time)
 				  job->token.requested != NULL ? "token" : job->reason, .duration = -1};
 	exchange->call_number = swr_call_log_begin(&exchange->call);
 	exchange->request.sent = &job->lane->usage.calls;
+	exchange->request.virtual_time = &job->lane->virtual_time;
 }
 
 /* The limiter is charged at the last moment, so that a slow commit cannot bunch requests. */
@@ -136,6 +138,6 @@ swr_send_advance(void)
 {
 	ListCell *cell;
 
-	foreach(cell, swr_transfer_advance())
+	foreach(cell, swr_multi_advance())
 		swr_job_enter(lfirst(cell), SWR_JOB_RECEIVED);
 }

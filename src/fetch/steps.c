@@ -27,39 +27,11 @@ static void
 advance(void *item)
 {
 	SwrJob *job = item;
+	SwrMoment start = swr_clock_now();
 
 	while (steps[job->state] != NULL)
 		steps[job->state](job);
-}
-
-/*
- * The same for a response, whose time is added to what its source has been served.  A source that
- * has been idle starts level with the last one served, or it could then keep all others waiting.
- */
-static void
-take_in(void *item)
-{
-	static int64 level = 0;
-	SwrLane *lane = ((SwrJob *) item)->lane;
-	SwrMoment start = swr_clock_now();
-
-	level = Max(level, lane->served);
-	/* A step that raises an error counts as a whole slice. */
-	lane->served = level + SWR_TIME_SLICE;
-	advance(item);
-	lane->served = level + (swr_clock_now() - start);
-}
-
-/* One response may use up a slice, so the sources share the time rather than take turns. */
-static int
-least_served_first(const ListCell *a, const ListCell *b)
-{
-	const SwrJob *one = lfirst(a);
-	const SwrJob *other = lfirst(b);
-
-	if (one->lane->served != other->lane->served)
-		return one->lane->served < other->lane->served ? -1 : 1;
-	return one->place - other->place;
+	swr_fair_charge(&job->lane->virtual_time, swr_clock_now() - start);
 }
 
 static void
@@ -67,6 +39,8 @@ fail(void *item, const ErrorData *error)
 {
 	SwrJob *job = item;
 
+	/* The step may have run into its time limit. */
+	swr_fair_charge(&job->lane->virtual_time, SWR_TIME_SLICE);
 	if (job->state == SWR_JOB_DECODING && swr_transaction_is_overrun(error))
 	{
 		swr_job_enter(job, SWR_JOB_AWAITING_HELPER);
@@ -78,14 +52,37 @@ fail(void *item, const ErrorData *error)
 																		   : "the response"));
 }
 
+static int
+least_served_first(const ListCell *a, const ListCell *b)
+{
+	const SwrJob *one = lfirst(a);
+	const SwrJob *other = lfirst(b);
+	int order = swr_fair_compare(one->lane->virtual_time, other->lane->virtual_time);
+
+	return order != 0 ? order : one->place - other->place;
+}
+
+/* Advances jobs for a slice of time.  Returns those that it has not reached. */
+static List *
+advance_some(List *jobs)
+{
+	ListCell *cell;
+
+	if (jobs == NIL)
+		return NIL;
+	foreach(cell, jobs)
+		((SwrJob *) lfirst(cell))->place = foreach_current_index(cell);
+	list_sort(jobs, least_served_first);
+	return swr_transaction_for_each(jobs, advance, fail, swr_clock_now() + SWR_TIME_SLICE);
+}
+
 /* From SWR_JOB_ADMITTED to the wire.  A job that cannot be prepared now must be admitted again. */
 void
 swr_steps_send(void)
 {
 	ListCell *cell;
 
-	foreach(cell,
-			swr_transaction_for_each(swr_job_list(SWR_JOB_ADMITTED), advance, fail, SWR_NEVER))
+	foreach(cell, advance_some(swr_job_list(SWR_JOB_ADMITTED)))
 		swr_job_enter(lfirst(cell), SWR_JOB_READY);
 	if (!swr_job_any(SWR_JOB_PREPARED))
 		return;
@@ -97,18 +94,10 @@ swr_steps_send(void)
 void
 swr_steps_receive(void)
 {
-	List *jobs;
-	ListCell *cell;
-
 	swr_send_advance();
-	jobs = list_concat(swr_job_list(SWR_JOB_DECODED),
-					   list_concat(swr_job_list(SWR_JOB_DECODING), swr_job_list(SWR_JOB_RECEIVED)));
-	if (jobs == NIL)
-		return;
-	foreach(cell, jobs)
-		((SwrJob *) lfirst(cell))->place = foreach_current_index(cell);
-	list_sort(jobs, least_served_first);
-	swr_transaction_for_each(jobs, take_in, fail, swr_clock_now() + SWR_TIME_SLICE);
+	advance_some(
+		list_concat(swr_job_list(SWR_JOB_DECODED),
+					list_concat(swr_job_list(SWR_JOB_DECODING), swr_job_list(SWR_JOB_RECEIVED))));
 }
 
 /* Whether a response is waiting for swr_steps_receive. */

@@ -7,6 +7,7 @@
 
 #include "nodes/pg_list.h"
 
+#include "base/fair.h"
 #include "rules/host.h"
 
 /* How to reach a server.  Each is NULL if it is not set. */
@@ -32,7 +33,11 @@ typedef struct SwrRequest
 	int64 timeout;
 	int64 connect_timeout; /* 0 for the same */
 	int64 max_bytes;
-	int64 *sent; /* a count that rises when a connection takes the request */
+	int64 *sent;				  /* a count that rises when a connection takes the request */
+	SwrVirtualTime *virtual_time; /* its source's, which must last for ever */
 } SwrRequest;
+
+/* One request on the wire, and its response. */
+typedef struct SwrTransfer SwrTransfer;
 
 #endif

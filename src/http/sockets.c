@@ -27,8 +27,8 @@
 /* What decides a socket's place in the order of service. */
 typedef struct Standing
 {
-	int64 cost; /* the time that it took when it was last served, halved each time it is passed over
-				 */
+	SwrVirtualTime *virtual_time; /* of the source that it was first used for */
+	int64 cost;					  /* of its last service; halved each time that it is passed over */
 	uint64 serial;
 } Standing;
 
@@ -37,6 +37,7 @@ static Standing *standings = NULL; /* one for each socket */
 static int nsockets = 0;
 static int capacity = 0;
 static SwrMoment timer_at = SWR_NEVER;
+static SwrVirtualTime *(*virtual_time_of)(CURL *easy) = NULL;
 
 static bool
 grow(void)
@@ -64,8 +65,8 @@ index_of(curl_socket_t fd)
 }
 
 static int
-on_socket(CURL *easy pg_attribute_unused(), curl_socket_t fd, int what,
-		  void *arg pg_attribute_unused(), void *socket_arg pg_attribute_unused())
+on_socket(CURL *easy, curl_socket_t fd, int what, void *arg pg_attribute_unused(),
+		  void *socket_arg pg_attribute_unused())
 {
 	static uint64 last_serial = 0;
 	int at = index_of(fd);
@@ -82,7 +83,7 @@ on_socket(CURL *easy pg_attribute_unused(), curl_socket_t fd, int what,
 	if (at == capacity && !grow())
 		return -1;
 	if (at == nsockets)
-		standings[nsockets++] = (Standing){0, ++last_serial};
+		standings[nsockets++] = (Standing){virtual_time_of(easy), 0, ++last_serial};
 	sockets[at] = (struct pollfd){
 		fd, (short) ((what & CURL_POLL_IN ? POLLIN : 0) | (what & CURL_POLL_OUT ? POLLOUT : 0)), 0};
 	return 0;
@@ -97,9 +98,12 @@ on_timer(CURLM *multi pg_attribute_unused(), long timeout, void *arg pg_attribut
 	return 0;
 }
 
+/* "time_of" returns the virtual time that a handle's work is charged to, which must last for ever.
+ */
 void
-swr_sockets_attach(CURLM *multi)
+swr_sockets_attach(CURLM *multi, SwrVirtualTime *(*time_of)(CURL *easy))
 {
+	virtual_time_of = time_of;
 	swr_curl()->multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket);
 	swr_curl()->multi_setopt(multi, CURLMOPT_TIMERFUNCTION, on_timer);
 }
@@ -150,13 +154,18 @@ typedef struct Ready
 	Standing standing;
 } Ready;
 
-/* A small response must not wait behind many large ones, even before they are known to be large. */
+/*
+ * The source that has had the least time goes first.  Within a source, a small response must not
+ * wait behind many large ones, even before they are known to be large.
+ */
 static int
-cheapest_then_newest(const void *a, const void *b)
+in_order_of_service(const void *a, const void *b)
 {
 	const Standing *one = &((const Ready *) a)->standing;
 	const Standing *other = &((const Ready *) b)->standing;
 
+	if (*one->virtual_time != *other->virtual_time)
+		return swr_fair_compare(*one->virtual_time, *other->virtual_time);
 	if (one->cost != other->cost)
 		return one->cost < other->cost ? -1 : 1;
 	return (one->serial < other->serial) - (one->serial > other->serial);
@@ -170,7 +179,7 @@ serve_sockets(CURLM *multi, Ready *ready, int nready, SwrMoment until)
 	int served = 0;
 	int running;
 
-	qsort(ready, nready, sizeof(Ready), cheapest_then_newest);
+	qsort(ready, nready, sizeof(Ready), in_order_of_service);
 	for (bool goes_on = true; served < nready && goes_on; served++)
 	{
 		struct pollfd socket = ready[served].socket;
@@ -185,6 +194,7 @@ serve_sockets(CURLM *multi, Ready *ready, int nready, SwrMoment until)
 			&running);
 		now = swr_clock_now();
 		goes_on = start < until || now - start < CHEAP;
+		swr_fair_charge(ready[served].standing.virtual_time, now - start);
 		at = index_of(socket.fd);
 		if (at < nsockets)
 			standings[at].cost = now - start;

@@ -16,7 +16,8 @@
 
 #include "store/flush.h"
 
-/* The WAL is busy if it grows by so many bytes in a span. */
+/* The WAL is busy if it has grown by so many bytes within this span after the next flush was due.
+ */
 #define BUSY_BYTES ((XLogRecPtr) 256 * 1024)
 #define BUSY_SPAN SWR_MILLISECONDS(100)
 

@@ -21,6 +21,7 @@
 #include "fetch/steps.h"
 #include "fetch/token.h"
 #include "fetch/upstream.h"
+#include "http/multi.h"
 #include "shmem/account_state.h"
 #include "shmem/registry.h"
 #include "shmem/signals.h"
@@ -224,8 +225,8 @@ await_rotations(void)
 
 		if (swr_token_at_risk() == NULL)
 			return;
-		swr_transfer_wait(swr_steps_are_pending() ? Max(now, swr_transaction_blocked_until())
-												  : Min(next, now + SWR_MILLISECONDS(50)));
+		swr_multi_wait(swr_steps_are_pending() ? Max(now, swr_transaction_blocked_until())
+											   : Min(next, now + SWR_MILLISECONDS(50)));
 		ResetLatch(MyLatch);
 	}
 	ereport(
@@ -376,9 +377,9 @@ sleep_until(SwrMoment until)
 
 	swr_registry_announce_sleep(until);
 	demanded_at = swr_mailbox_due_at();
-	swr_transfer_wait(swr_signals_are_pending(&sweep_at) || swr_pool_has_result()
-						  ? SWR_NO_TIME
-						  : Min(until, demanded_at));
+	swr_multi_wait(swr_signals_are_pending(&sweep_at) || swr_pool_has_result()
+					   ? SWR_NO_TIME
+					   : Min(until, demanded_at));
 	swr_registry_announce_sleep(SWR_NO_TIME);
 }
 

@@ -26,6 +26,9 @@
 #define MAX_UNTRIED 4096
 #define MAX_UNTRIED_IF_SLOW 32
 
+/* So many keys of one source are dequeued in a turn, or else one batch. */
+#define KEYS_PER_TURN 4000
+
 /* What one lane gets in one round of the scheduler. */
 typedef struct Share
 {
@@ -260,6 +263,7 @@ fill_share(SwrWriter *writer, Share *share, int places, SwrMoment now)
 		have_all_begun(lane))
 		wanted = 1;
 	wanted = Min(wanted, lane->source->concurrency - swr_turns_active_jobs(lane));
+	wanted = Min(wanted, Max(KEYS_PER_TURN / lane->source->batch_size, 1));
 	if (may_dequeue && wanted > 0 && can_dequeue(lane))
 		share->batches = swr_dequeue_keys(writer, lane, wanted, now);
 	share->allowance = Min(share->allowance, ready + list_length(share->batches));

@@ -20,12 +20,14 @@ SUMMARY = {"extract": "$.summary"}
 _BODIES = {
     "records": payloads.document,
     "prose": payloads.prose,
+    "blank": lambda size: '{"summary": 1' + " " * size + "}",
     "empty": lambda size: "[" + ",".join(["{}"] * (size // 3)) + "]",
     "tangle": lambda size: json.dumps({"items": list(range(size // 14)),
                                        "deleted": list(range(size // 14, size // 7))}),
     "bomb": lambda size: json.dumps({"items": [{"id": n} for n in range(size // 28)],
                                      "errors": [{"id": -n} for n in range(1, size // 28)]}),
 }
+_GZIP_LEVELS = {"prose": 1, "blank": 9}
 
 
 class Troubles:
@@ -40,7 +42,7 @@ class Troubles:
         """Publish a body of about this size, and return its name."""
         name = f"{kind}{size}"
         if not self.upstream.has(name):
-            self.upstream.publish(name, _BODIES[kind](size), compressed=kind == "prose")
+            self.upstream.publish(name, _BODIES[kind](size), _GZIP_LEVELS.get(kind, 0))
         return name
 
     def source(self, path: str, http2: bool = False, **options: Any) -> str:

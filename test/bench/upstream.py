@@ -97,10 +97,10 @@ class Upstream:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
-    def publish(self, name: str, body: str, compressed: bool = False) -> None:
+    def publish(self, name: str, body: str, gzip_level: int = 0) -> None:
         files = {"json": body.encode()}
-        if compressed:
-            files["gz"] = gzip.compress(files["json"], 1)
+        if gzip_level:
+            files["gz"] = gzip.compress(files["json"], gzip_level)
         for suffix, content in files.items():
             file = self.folder / f"{name}.{suffix}"
             file.write_bytes(content)

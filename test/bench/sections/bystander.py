@@ -47,6 +47,7 @@ def _cases(rig: Rig) -> list[Case]:
         Case("16 MB of `{}`", 1, "bulk", ("empty", 16 * MB), limit=MEMORY_LIMIT),
         Case(f"{instant} instant bodies of 15 MB", instant, "bulk", ("records", 15 * MB), SUMMARY),
         Case(f"{large} compressed bodies of 15 MB", large, "gzip", ("prose", 15 * MB), SUMMARY),
+        Case(f"{large} bodies of 15 MB, in 15 kB", large, "gzip", ("blank", 15 * MB), SUMMARY),
         Case(f"{large} bodies of 15 MB over HTTP/2", large, "bulk", ("prose", 15 * MB),
              SUMMARY | {"http2": True}),
         Case("None", healthy="wide"),

@@ -10,7 +10,7 @@ import pytest
 
 from e2e.isolation.bodies import KB, MB, Stalled, padded
 from e2e.isolation.processes import temporary_files
-from harness import NEW, Json, Raw, Response, wait_until
+from harness import NEW, Json, Raw, Response, stays, wait_until
 
 from .stepping import Stepper
 
@@ -85,6 +85,45 @@ def test_a_key_is_written_before_another_sources_earlier_ones(db, origin, source
         assert db.value("SELECT count(*) FROM swr.snapshots WHERE key LIKE 'busy:%'") < count
 
 
+def open_connections(db, origin, busy, count):
+    gate = origin.hold("/busy/*", NEW)
+    busy.queue(*range(count))
+    gate.wait(count)
+    gate.release()
+    db.settle()
+
+
+@pytest.mark.parametrize("slow_call", ["table_open", "curl_multi_socket_action"],
+                         ids=["preparing", "starting"])
+def test_a_request_is_sent_before_another_sources_earlier_ones(db, origin, source, slow_call):
+    count = 20
+    busy = source.add("busy", "/busy/{id}")
+    open_connections(db, origin, busy, count + 1)
+    origin.hold()
+    with Stepper(db, db.worker_pid(), [slow_call]) as worker:
+        db.refresh(*map(busy.key, range(count)), "s:a")
+        while worker.advance(lambda: origin.count("/a")):
+            use_up_the_slice()
+        stays(lambda: origin.count("/busy/*") - (count + 1) < count, "some being unsent")
+
+
+def test_one_call_of_libcurl_expands_one_of_a_sources_compressed_bodies(db, origin, source):
+    count = 10
+    reply = Stalled(b"")
+    reply.data = Response(gzip.compress(bytes(15 * MB)), headers={"Content-Encoding": "gzip"}).data
+    gate = origin.hold("/busy/*")
+    source.add("busy", "/busy/{id}").queue(*range(count))
+    gate.wait(count)
+    with Stepper(db, db.worker_pid(), ["curl_multi_socket_action"]) as worker:
+        gate.release(reply)
+        assert worker.advance(lambda: False)
+        # libcurl reads a new connection out of turn once its timer is due, as all are by then.
+        due_at = time.monotonic() + 0.5
+        wait_until(lambda: len(reply.sent) == count and time.monotonic() > due_at, "the timers")
+        worker.advance(lambda: len(temporary_files(db)) == count)
+        assert len(temporary_files(db)) <= 1
+
+
 def test_a_small_response_is_stored_before_earlier_downloads_are_read(db, origin, source):
     count = 20
     busy = source.add("busy", "/busy/{id}")
@@ -94,11 +133,7 @@ def test_a_small_response_is_stored_before_earlier_downloads_are_read(db, origin
     small.data = Json(NEW).data + b" "  # Only this byte too many is held back.
 
     # A new connection has a timer, on which libcurl reads it out of turn. So these are reused.
-    opening = origin.hold("/busy/*", NEW)
-    busy.queue(*range(count + 1))
-    opening.wait(count + 1)
-    opening.release()
-    db.settle()
+    open_connections(db, origin, busy, count + 1)
 
     many = origin.hold("/busy/*")
     busy.queue(*range(count))

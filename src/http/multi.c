@@ -1,0 +1,374 @@
+/*
+ * multi.c
+ *	  Driving all transfers at once, so that those of one source hold up no others.
+ *
+ * A call of libcurl cannot be interrupted, and works on every transfer whose timer is due. So
+ * transfers are handed to it a few at a time, and fast downloads rest in between.
+ *
+ * Timeouts are kept here, because libcurl's would also count the time for which the worker was busy
+ * while the response lay waiting.
+ */
+#include "postgres.h"
+
+#include "http/handle.h"
+#include "http/multi.h"
+#include "http/sockets.h"
+#include "http/state.h"
+
+/* No callback tells of progress in connecting, so at most this much of a busy spell counts then. */
+#define CONNECTING_SHARE SWR_MILLISECONDS(10)
+
+/* Downloads are resumed once all sockets have been served, or else after a while. */
+#define LONGEST_REST SWR_MILLISECONDS(100)
+
+/* A new connection tries the other version of IP after the first delay, plus up to so many gaps. */
+#define FALLBACK_DELAY SWR_MILLISECONDS(CURL_HET_DEFAULT)
+#define FALLBACK_GAP SWR_MILLISECONDS(25)
+#define FALLBACK_GAPS 64
+
+static CURLM *multi = NULL;
+static dlist_head unstarted = DLIST_STATIC_INIT(unstarted);
+static dlist_head running = DLIST_STATIC_INIT(running);
+static dlist_head resting = DLIST_STATIC_INIT(resting);
+static SwrMoment counted_at = SWR_NO_TIME; /* when the transfers' waits were last added to */
+static int64 slept = -1; /* in the latest swr_multi_wait; negative once that is counted */
+static SwrMoment next_timeout_at = SWR_NEVER;
+static SwrMoment slice_ends_at = SWR_NEVER;
+static SwrMoment resumed_at = 0;
+
+static SwrVirtualTime *
+virtual_time_of(CURL *easy)
+{
+	static SwrVirtualTime libcurls_own = 0;
+	char *transfer = NULL;
+
+	swr_curl()->easy_getinfo(easy, CURLINFO_PRIVATE, &transfer);
+	return transfer != NULL ? ((SwrTransfer *) transfer)->virtual_time : &libcurls_own;
+}
+
+/* "capacity" is how many requests may be open at once. */
+void
+swr_multi_init(int capacity)
+{
+	multi = swr_handle_create_multi(capacity);
+	swr_sockets_attach(multi, virtual_time_of);
+}
+
+/* The transfer starts in swr_multi_advance. */
+void
+swr_multi_add(SwrTransfer *transfer, int capacity)
+{
+	swr_curl()->multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long) capacity);
+	dlist_push_tail(&unstarted, &transfer->node);
+}
+
+/*
+ * Each call of libcurl reads on in all the downloads that have more, so many fast ones would make
+ * it long.  Those rest once a slice of time is over, and are resumed one after another.  That
+ * leaves their bytes with the kernel and the sender, but only on a connection that is the
+ * download's own.
+ */
+static bool
+should_rest(const SwrTransfer *transfer)
+{
+	long version = 0;
+
+	if (transfer->body.file == 0 || swr_clock_now() < slice_ends_at)
+		return false;
+	swr_curl()->easy_getinfo(transfer->easy, CURLINFO_HTTP_VERSION, &version);
+	return version < CURL_HTTP_VERSION_2_0;
+}
+
+static void
+rest(SwrTransfer *transfer)
+{
+	dlist_delete(&transfer->node);
+	dlist_push_tail(&resting, &transfer->node);
+}
+
+/* If only its receiving were paused, libcurl would read from it once more. */
+static void
+pause_and_rest(SwrTransfer *transfer)
+{
+	if (swr_curl()->easy_pause(transfer->easy, CURLPAUSE_ALL) == CURLE_OK)
+		rest(transfer);
+}
+
+/*
+ * A compressed download cannot be stopped within a call of libcurl, and the same call may go on to
+ * expand the source's other responses.  So those rest instead.
+ */
+static void
+rest_siblings(SwrTransfer *transfer)
+{
+	dlist_mutable_iter iter;
+
+	if (transfer->overran == slice_ends_at)
+		return;
+	transfer->overran = slice_ends_at;
+	dlist_foreach_modify(iter, &running)
+	{
+		SwrTransfer *other = dlist_container(SwrTransfer, node, iter.cur);
+
+		if (other != transfer && other->virtual_time == transfer->virtual_time && other->sends > 0)
+			pause_and_rest(other);
+	}
+}
+
+/* For the callback that is given a part of a body.  Returns whether it must pause the transfer. */
+bool
+swr_multi_holds_back(SwrTransfer *transfer)
+{
+	if (!should_rest(transfer))
+		return false;
+	if (transfer->is_encoded)
+		rest_siblings(transfer);
+	else
+		rest(transfer);
+	return !transfer->is_encoded;
+}
+
+static int64
+time_left(const SwrTransfer *transfer)
+{
+	const SwrRequest *request = transfer->request;
+	bool is_connecting = transfer->sends == 0 && request->connect_timeout > 0;
+
+	return Max((is_connecting ? request->connect_timeout : request->timeout) - transfer->waited, 0);
+}
+
+void
+swr_multi_wait(SwrMoment until)
+{
+	SwrMoment start = swr_clock_now();
+
+	swr_sockets_wait(dlist_is_empty(&resting) && dlist_is_empty(&unstarted)
+						 ? Min(until, next_timeout_at)
+						 : SWR_NO_TIME);
+	slept = swr_clock_now() - start;
+}
+
+static List *
+end_transfer(List *owners, SwrTransfer *transfer, CURLcode result)
+{
+	transfer->result = result;
+	transfer->ended_at = swr_clock_now();
+	/* The sleep in which it ended has not been counted yet. */
+	transfer->waited += Max(Min(slept, transfer->ended_at - transfer->sent_at), 0);
+	swr_curl()->multi_remove_handle(multi, transfer->easy);
+	dlist_delete(&transfer->node);
+	return lappend(owners, transfer->owner);
+}
+
+/*
+ * Adds to each transfer's wait, after the sockets have been polled at "polled_at".  The worker's
+ * sleep always counts.  The time for which it was busy counts only if nothing came for the transfer
+ * meanwhile.
+ */
+static void
+count_waits(SwrMoment polled_at, bool has_read_all)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &running)
+	{
+		SwrTransfer *transfer = dlist_container(SwrTransfer, node, iter.cur);
+		int64 elapsed = polled_at - Max(counted_at, transfer->sent_at);
+		int64 busy = transfer->has_progressed || !has_read_all ? 0
+					 : transfer->sends == 0					   ? CONNECTING_SHARE
+															   : elapsed;
+
+		transfer->waited += Max(Min(elapsed, slept + busy), 0);
+		transfer->has_progressed = false;
+	}
+	counted_at = polled_at;
+	slept = -1;
+}
+
+static List *
+end_timed_out(List *owners)
+{
+	dlist_mutable_iter iter;
+
+	next_timeout_at = SWR_NEVER;
+	dlist_foreach_modify(iter, &running)
+	{
+		SwrTransfer *transfer = dlist_container(SwrTransfer, node, iter.cur);
+		int64 left = time_left(transfer);
+
+		if (left > 0)
+		{
+			next_timeout_at = Min(next_timeout_at, swr_clock_add(counted_at, left));
+			continue;
+		}
+		owners = end_transfer(owners, transfer, CURLE_OPERATION_TIMEDOUT);
+		snprintf(transfer->error, sizeof(transfer->error),
+				 "the request timed out after " INT64_FORMAT " ms %s", transfer->waited / 1000,
+				 transfer->sends == 0		   ? "while resolving the name or connecting"
+				 : transfer->header_bytes == 0 ? "without a response"
+											   : "in the middle of the response");
+	}
+	return owners;
+}
+
+/* Paused within its callback, such a download would have the rest of its last read expanded in
+ * memory. */
+static void
+rest_encoded(void)
+{
+	dlist_mutable_iter iter;
+
+	dlist_foreach_modify(iter, &running)
+	{
+		SwrTransfer *transfer = dlist_container(SwrTransfer, node, iter.cur);
+
+		if (transfer->is_encoded && transfer->has_progressed && should_rest(transfer))
+			pause_and_rest(transfer);
+	}
+}
+
+/* Lets libcurl work for about a slice of time.  Returns false if it has left sockets unserved. */
+static bool
+act(List **owners)
+{
+	bool has_read_all;
+	CURLMsg *message;
+	int left;
+
+	has_read_all = swr_sockets_act(multi, slice_ends_at);
+	while ((message = swr_curl()->multi_info_read(multi, &left)) != NULL)
+	{
+		char *transfer;
+
+		swr_curl()->easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+		*owners = end_transfer(*owners, (SwrTransfer *) transfer, message->data.result);
+	}
+	if (swr_clock_now() >= slice_ends_at)
+		rest_encoded();
+	return has_read_all;
+}
+
+static SwrVirtualTime *
+least_served(dlist_head *transfers)
+{
+	SwrVirtualTime *least = dlist_head_element(SwrTransfer, node, transfers)->virtual_time;
+	dlist_iter iter;
+
+	dlist_foreach(iter, transfers)
+	{
+		SwrVirtualTime *time = dlist_container(SwrTransfer, node, iter.cur)->virtual_time;
+
+		least = *time < *least ? time : least;
+	}
+	return least;
+}
+
+/*
+ * The timer for trying another address has libcurl work on the transfer out of turn, even once it
+ * is connected.  So the timers of those that start together are spread, the later by their "place".
+ */
+static void
+start_one(SwrTransfer *transfer, int place, SwrMoment now)
+{
+	int64 spread = Min(place % FALLBACK_GAPS * FALLBACK_GAP, time_left(transfer) / 4);
+
+	swr_curl()->easy_setopt(transfer->easy, CURLOPT_HAPPY_EYEBALLS_TIMEOUT_MS,
+							(long) ((FALLBACK_DELAY + spread) / SWR_MILLISECONDS(1)));
+	swr_handle_require(swr_curl()->multi_add_handle(multi, transfer->easy) == CURLM_OK);
+	dlist_delete(&transfer->node);
+	dlist_push_tail(&running, &transfer->node);
+	transfer->sent_at = now;
+	next_timeout_at = Min(next_timeout_at, swr_clock_add(now, time_left(transfer)));
+}
+
+/* Starts a source's next transfers, one more than it has "started".  Returns whether more are left.
+ */
+static bool
+start_group(const SwrVirtualTime *source, int started, SwrMoment now)
+{
+	int place = started;
+	dlist_mutable_iter iter;
+
+	dlist_foreach_modify(iter, &unstarted)
+	{
+		SwrTransfer *transfer = dlist_container(SwrTransfer, node, iter.cur);
+
+		if (transfer->virtual_time != source)
+			continue;
+		if (place > 2 * started)
+			return true;
+		start_one(transfer, place++, now);
+	}
+	return false;
+}
+
+/*
+ * Starts transfers for a slice of time.  One call of libcurl starts all that it has been handed,
+ * and a TLS connection may take many milliseconds.  So a source's go in groups that double.
+ */
+static void
+start_transfers(List **owners)
+{
+	SwrMoment now = swr_clock_now();
+	SwrVirtualTime *source = NULL;
+	int started = 0;
+
+	slice_ends_at = now + SWR_TIME_SLICE;
+	while (!dlist_is_empty(&unstarted) && now < slice_ends_at)
+	{
+		SwrMoment before = now;
+
+		if (started == 0)
+			source = least_served(&unstarted);
+		started = start_group(source, started, now) ? 2 * started + 1 : 0;
+		act(owners);
+		now = swr_clock_now();
+		swr_fair_charge(source, now - before);
+	}
+}
+
+/*
+ * Resumes downloads for a slice of time of their own, or they would use up that of all others.  It
+ * takes them one by one, because a compressed one cannot be stopped until libcurl returns.
+ */
+static void
+resume_downloads(List **owners)
+{
+	slice_ends_at = swr_clock_now() + SWR_TIME_SLICE / 2;
+	do
+	{
+		SwrTransfer *transfer = dlist_container(SwrTransfer, node, dlist_pop_head_node(&resting));
+		SwrMoment before = swr_clock_now();
+		CURLcode result;
+
+		dlist_push_tail(&running, &transfer->node);
+		/* What was held back is delivered now, and libcurl leaves an error in that to us. */
+		result = swr_curl()->easy_pause(transfer->easy, CURLPAUSE_CONT);
+		if (result != CURLE_OK)
+			*owners = end_transfer(*owners, transfer, result);
+		act(owners);
+		swr_fair_charge(transfer->virtual_time, swr_clock_now() - before);
+	} while (!dlist_is_empty(&resting) && swr_clock_now() < slice_ends_at);
+}
+
+/* Moves transfers on without waiting, and returns the owners of those that have ended. */
+List *
+swr_multi_advance(void)
+{
+	SwrMoment now = swr_clock_now();
+	List *owners = NIL;
+	bool has_read_all;
+
+	slice_ends_at = now + SWR_TIME_SLICE;
+	has_read_all = act(&owners);
+	start_transfers(&owners);
+	if (slept < 0)
+		return owners;
+	count_waits(now, has_read_all);
+	if (!dlist_is_empty(&resting) && (has_read_all || now - resumed_at > LONGEST_REST))
+	{
+		resumed_at = now;
+		resume_downloads(&owners);
+	}
+	return end_timed_out(owners);
+}
