@@ -37,6 +37,7 @@ class Visitors:
 
 
 @cases("fault", {"503": 503, "reset": Reset()})
+@pytest.mark.paced
 def test_every_key_recovers_with_the_breaker(plain, origin, fault):
     """The pace and the pause are shortened only so that the test need not wait for them."""
     plain.alter(rate=1000, breaker_pause="200 ms")
