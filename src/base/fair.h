@@ -5,7 +5,8 @@
 #ifndef SWR_FAIR_H
 #define SWR_FAIR_H
 
-/* How much of the worker's time a source has had.  The source with the least goes first. */
+/* It is the later, the more of the worker's time a source has had lately.  The earliest goes first.
+ */
 typedef int64 SwrVirtualTime;
 
 extern void swr_fair_charge(SwrVirtualTime *time, int64 duration);

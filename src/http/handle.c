@@ -41,6 +41,14 @@ runs_at_least(unsigned int major, unsigned int minor)
 		   CURL_VERSION_BITS(major, minor, 0);
 }
 
+/* Version 8.5 reads on in a paused transfer, and drops those bytes if the connection then closes.
+ */
+bool
+swr_handle_can_pause(void)
+{
+	return !runs_at_least(8, 5) || runs_at_least(8, 6);
+}
+
 /* "capacity" is how many requests may be open at once. */
 CURLM *
 swr_handle_create_multi(int capacity)
@@ -94,16 +102,18 @@ customize(Handle *handle, CURLoption option, const char *value)
 
 /*
  * Returns for how many seconds libcurl may use what it has parsed of a CA file: no longer than the
- * file has been unchanged.  It keeps only one, so a small file must not displace the system's.
+ * file has been unchanged.  It keeps only one file, and the system's bundle is parsed again once it
+ * has been displaced, which a small file is not worth.
  */
 static long
 ca_cache_seconds(const char *path)
 {
 	struct stat file;
+	struct stat link;
 
-	if (stat(path, &file) != 0 || file.st_size < LARGE_CA_FILE)
+	if (stat(path, &file) != 0 || lstat(path, &link) != 0 || file.st_size < LARGE_CA_FILE)
 		return 0;
-	return Max(Min(time(NULL) - file.st_ctime - 1, SECS_PER_MINUTE), 0);
+	return Max(Min(time(NULL) - Max(file.st_ctime, link.st_ctime) - 1, SECS_PER_MINUTE), 0);
 }
 
 static void

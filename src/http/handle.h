@@ -9,6 +9,7 @@
 #include "http/message.h"
 
 extern void swr_handle_require(bool succeeded);
+extern bool swr_handle_can_pause(void);
 extern CURLM *swr_handle_create_multi(int capacity);
 extern void swr_handle_reset(CURL *easy);
 extern bool swr_handle_set_request(CURL *easy, const SwrRequest *request);

@@ -27,6 +27,7 @@
 #define FALLBACK_GAPS 64
 
 static CURLM *multi = NULL;
+static bool can_pause = false;
 static dlist_head unstarted = DLIST_STATIC_INIT(unstarted);
 static dlist_head running = DLIST_STATIC_INIT(running);
 static dlist_head resting = DLIST_STATIC_INIT(resting);
@@ -51,6 +52,7 @@ void
 swr_multi_init(int capacity)
 {
 	multi = swr_handle_create_multi(capacity);
+	can_pause = swr_handle_can_pause();
 	swr_sockets_attach(multi, virtual_time_of);
 }
 
@@ -73,7 +75,7 @@ should_rest(const SwrTransfer *transfer)
 {
 	long version = 0;
 
-	if (transfer->body.file == 0 || swr_clock_now() < slice_ends_at)
+	if (!can_pause || transfer->body.file == 0 || swr_clock_now() < slice_ends_at)
 		return false;
 	swr_curl()->easy_getinfo(transfer->easy, CURLINFO_HTTP_VERSION, &version);
 	return version < CURL_HTTP_VERSION_2_0;
@@ -82,6 +84,9 @@ should_rest(const SwrTransfer *transfer)
 static void
 rest(SwrTransfer *transfer)
 {
+	transfer->is_resting = true;
+	transfer->rested_at =
+		transfer->has_progressed ? swr_clock_now() : Max(counted_at, transfer->sent_at);
 	dlist_delete(&transfer->node);
 	dlist_push_tail(&resting, &transfer->node);
 }
@@ -119,13 +124,14 @@ rest_siblings(SwrTransfer *transfer)
 bool
 swr_multi_holds_back(SwrTransfer *transfer)
 {
-	if (!should_rest(transfer))
-		return false;
-	if (transfer->is_encoded)
-		rest_siblings(transfer);
-	else
+	bool is_too_late = should_rest(transfer);
+
+	transfer->is_held_back = is_too_late && !transfer->is_encoded;
+	if (transfer->is_held_back)
 		rest(transfer);
-	return !transfer->is_encoded;
+	else if (is_too_late)
+		rest_siblings(transfer);
+	return transfer->is_held_back;
 }
 
 static int64
@@ -151,7 +157,7 @@ swr_multi_wait(SwrMoment until)
 static List *
 end_transfer(List *owners, SwrTransfer *transfer, CURLcode result)
 {
-	transfer->result = result;
+	transfer->result = result == CURLE_OK && transfer->is_held_back ? CURLE_PARTIAL_FILE : result;
 	transfer->ended_at = swr_clock_now();
 	/* The sleep in which it ended has not been counted yet. */
 	transfer->waited += Max(Min(slept, transfer->ended_at - transfer->sent_at), 0);
@@ -327,6 +333,30 @@ start_transfers(List **owners)
 	}
 }
 
+/* A rest counts towards the timeout if nothing has come meanwhile. */
+static void
+resume(SwrTransfer *transfer, List **owners)
+{
+	SwrMoment before = swr_clock_now();
+	CURLcode result;
+
+	dlist_delete(&transfer->node);
+	dlist_push_tail(&running, &transfer->node);
+	transfer->is_resting = false;
+	transfer->has_progressed = false;
+	/* What was held back is delivered now, and libcurl leaves an error in that to us. */
+	result = swr_curl()->easy_pause(transfer->easy, CURLPAUSE_CONT);
+	if (result != CURLE_OK)
+		*owners = end_transfer(*owners, transfer, result);
+	act(owners);
+	swr_fair_charge(transfer->virtual_time, swr_clock_now() - before);
+	if (transfer->is_resting || transfer->has_progressed)
+		return;
+	transfer->waited += Max(counted_at - transfer->rested_at, 0);
+	/* The next download may put it to rest again. */
+	*owners = end_timed_out(*owners);
+}
+
 /*
  * Resumes downloads for a slice of time of their own, or they would use up that of all others.  It
  * takes them one by one, because a compressed one cannot be stopped until libcurl returns.
@@ -336,19 +366,8 @@ resume_downloads(List **owners)
 {
 	slice_ends_at = swr_clock_now() + SWR_TIME_SLICE / 2;
 	do
-	{
-		SwrTransfer *transfer = dlist_container(SwrTransfer, node, dlist_pop_head_node(&resting));
-		SwrMoment before = swr_clock_now();
-		CURLcode result;
-
-		dlist_push_tail(&running, &transfer->node);
-		/* What was held back is delivered now, and libcurl leaves an error in that to us. */
-		result = swr_curl()->easy_pause(transfer->easy, CURLPAUSE_CONT);
-		if (result != CURLE_OK)
-			*owners = end_transfer(*owners, transfer, result);
-		act(owners);
-		swr_fair_charge(transfer->virtual_time, swr_clock_now() - before);
-	} while (!dlist_is_empty(&resting) && swr_clock_now() < slice_ends_at);
+		resume(dlist_head_element(SwrTransfer, node, &resting), owners);
+	while (!dlist_is_empty(&resting) && swr_clock_now() < slice_ends_at);
 }
 
 /* Moves transfers on without waiting, and returns the owners of those that have ended. */

@@ -23,6 +23,9 @@ struct SwrTransfer
 	SwrMoment ended_at;
 	int64 waited;		 /* the time that counts towards its timeout */
 	bool has_progressed; /* since that was last added to */
+	bool is_resting;
+	SwrMoment rested_at; /* nothing had come for it since then when it was put to rest */
+	bool is_held_back;	 /* libcurl has bytes of its body that it was not able to deliver */
 	bool customized;	 /* options are set that the next request must not inherit */
 	int sends;
 	bool was_refused; /* an address was not allowed */

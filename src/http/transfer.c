@@ -177,6 +177,7 @@ swr_transfer_send(const SwrRequest *request, void *owner)
 	transfer->has_socket = false;
 	transfer->too_large = false;
 	transfer->is_encoded = false;
+	transfer->is_held_back = false;
 	transfer->request = request;
 	transfer->virtual_time = request->virtual_time;
 	transfer->waited = 0;

@@ -1,5 +1,6 @@
 """Fixtures for the tests in which one source makes trouble and another must not notice."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def private_db(make_cluster, tmp_path_factory, installation):
         return {"LD_PRELOAD": str(library)}
 
     def make(settings=None, shim=None, open_files=None, **environment):
+        if folder := os.environ.get("SWR_LIBCURL_DIR"):
+            environment["LD_LIBRARY_PATH"] = folder
         cluster = make_cluster(settings, open_files=open_files,
                                env=(build(shim) if shim else {}) | environment)
         databases.append(cluster.create_database())

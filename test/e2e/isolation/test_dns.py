@@ -20,8 +20,7 @@ def marker(server_tmp):
 def at_host(private_db, origin, marker):
     """Creates sources by host name, on a server whose resolver is resolver_shim.c."""
     folder = os.environ.get("SWR_LIBCURL_DIR")
-    db = private_db(shim="../upstreams/resolver_shim.c", SHIM_MARKER=str(marker),
-                    **({"LD_LIBRARY_PATH": folder} if folder else {}))
+    db = private_db(shim="../upstreams/resolver_shim.c", SHIM_MARKER=str(marker))
     Source.create(db, origin, name="numeric").refresh("a")
     libraries = Path(f"/proc/{db.worker_pid()}/maps").read_text()
     assert "resolver_shim" in libraries and f"{folder or ''}/libcurl" in libraries

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from e2e.isolation.bodies import KB, MB, Stalled, padded
+from e2e.isolation.libcurl import needs_pausing
 from e2e.isolation.processes import temporary_files
 from harness import NEW, Json, Raw, Response, stays, wait_until
 
@@ -107,6 +108,7 @@ def test_a_request_is_sent_before_another_sources_earlier_ones(db, origin, sourc
         stays(lambda: origin.count("/busy/*") - (count + 1) < count, "some being unsent")
 
 
+@needs_pausing
 def test_one_call_of_libcurl_expands_one_of_a_sources_compressed_bodies(db, origin, source):
     count = 10
     reply = Stalled(b"")
@@ -153,6 +155,7 @@ def test_a_small_response_is_stored_before_earlier_downloads_are_read(db, origin
         assert len(temporary_files(db)) < count
 
 
+@needs_pausing
 def test_a_large_download_takes_no_more_once_the_slice_is_over(db, origin, source):
     def lacks_its_last_byte():
         return [file.stat().st_size for file in temporary_files(db)] == [len(body) - 1]
