@@ -88,11 +88,12 @@ class Queries:
         self.read(key, audience)
 
         def outcome() -> Any:
+            # The first statement's snapshot may be older than the claim, or than the outcome.
+            if self.peek(key, audience).refreshing:
+                return None
             result = self.peek(key, audience)
             return None if result.refreshing else result
-        wait_until(outcome, f"the refresh of {key}")
-        # That statement's snapshot may be older than the end of the refresh.
-        return self.peek(key, audience)
+        return wait_until(outcome, f"the refresh of {key}")
 
     def wait_fresh(self, key: str) -> Any:
         """Wait for the key's refresh without asking for one."""

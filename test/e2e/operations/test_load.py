@@ -6,11 +6,12 @@ import psycopg
 import pytest
 
 from harness import CutOff, Json, Reset, Response, Source, wait_until
+from harness.waiting import PATIENCE
 
 from .helpers import keys, stored, wait_for_lull
 from .measures import descriptors, excess_over_rate, private_kb
 
-SLOW = 240      # seconds allowed for thousands of requests on a loaded machine
+SLOW = 8 * PATIENCE     # seconds allowed for thousands of requests on a loaded machine
 QUEUE_WORK = """
     SELECT n_tup_del AS done, heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read AS pages
     FROM pg_stat_user_tables JOIN pg_statio_user_tables USING (relid)

@@ -20,6 +20,7 @@ def test_1000_keys_cost_ten_calls(batched, origin):
     assert [len(ids_in(request)) for request in origin.requests()] == [100] * 10
 
 
+@pytest.mark.paced
 def test_1000_reads_in_a_statement_cost_about_ten_calls(batched, origin, db):
     batched()
     statuses = db.column("SELECT status FROM swr_read_many("
@@ -95,6 +96,7 @@ def test_ok_when_can_vouch_for_an_answer_with_no_items(batched, origin):
     assert_failure(api.refresh("c"), "ok_when")
 
 
+@pytest.mark.paced
 def test_a_throttled_batch_stays_queued(batched, origin):
     origin.route("*", Json({"error": "quota"}, headers={"Retry-After": 1}), items)
     api = batched(throttled_when='$.error == "quota"')
