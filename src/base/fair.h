@@ -5,8 +5,7 @@
 #ifndef SWR_FAIR_H
 #define SWR_FAIR_H
 
-/* It is the later, the more of the worker's time a source has had lately.  The earliest goes first.
- */
+/* The more of the worker's time a source has had lately, the later.  The earliest goes first. */
 typedef int64 SwrVirtualTime;
 
 extern void swr_fair_charge(SwrVirtualTime *time, int64 duration);

@@ -41,8 +41,7 @@ runs_at_least(unsigned int major, unsigned int minor)
 		   CURL_VERSION_BITS(major, minor, 0);
 }
 
-/* Version 8.5 reads on in a paused transfer, and drops those bytes if the connection then closes.
- */
+/* Version 8.5 reads on in a paused transfer, and drops those bytes if the connection closes. */
 bool
 swr_handle_can_pause(void)
 {

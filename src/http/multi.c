@@ -287,8 +287,7 @@ start_one(SwrTransfer *transfer, int place, SwrMoment now)
 	next_timeout_at = Min(next_timeout_at, swr_clock_add(now, time_left(transfer)));
 }
 
-/* Starts a source's next transfers, one more than it has "started".  Returns whether more are left.
- */
+/* Starts one more of a source's transfers than it has "started".  Returns whether any are left. */
 static bool
 start_group(const SwrVirtualTime *source, int started, SwrMoment now)
 {

@@ -98,8 +98,7 @@ on_timer(CURLM *multi pg_attribute_unused(), long timeout, void *arg pg_attribut
 	return 0;
 }
 
-/* "time_of" returns the virtual time that a handle's work is charged to, which must last for ever.
- */
+/* "time_of" says whom to charge for a handle's work.  What it returns must last for ever. */
 void
 swr_sockets_attach(CURLM *multi, SwrVirtualTime *(*time_of)(CURL *easy))
 {

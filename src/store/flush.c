@@ -16,8 +16,7 @@
 
 #include "store/flush.h"
 
-/* The WAL is busy if it has grown by so many bytes within this span after the next flush was due.
- */
+/* The WAL is busy if it has grown by so many bytes, at most this span after a flush was due. */
 #define BUSY_BYTES ((XLogRecPtr) 256 * 1024)
 #define BUSY_SPAN SWR_MILLISECONDS(100)
 
