@@ -10,9 +10,9 @@
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
-#include <time.h>
 
 #include "utils/json.h"
+#include "utils/timestamp.h"
 
 #include "base/failure.h"
 #include "fetch/jwt.h"
@@ -61,7 +61,7 @@ claims_of(const SwrClient *client, SwrBindings *bindings)
 	const char *given = client->jwt_claims != NULL
 							? swr_render(bindings, client->jwt_claims, SWR_SYNTAX_JSON)
 							: "{}";
-	long long issued_at = (long long) time(NULL) - BACKDATING;
+	long long issued_at = (long long) timestamptz_to_time_t(GetCurrentTimestamp()) - BACKDATING;
 
 	return psprintf("{\"iat\":%lld,\"exp\":%lld%s%s", issued_at, issued_at + LIFETIME,
 					given[1] != '}' ? "," : "", given + 1);
