@@ -20,7 +20,7 @@
 #include "store/transaction.h"
 
 /* Past this, the tokens that were used longest ago are dropped. */
-#define MAX_BYTES ((Size) 16 * 1024 * 1024)
+#define MAX_BYTES ((Size) 12 * 1024 * 1024)
 #define ADVANCE_INTERVAL SWR_MILLISECONDS(50)
 #define STANDBY_INTERVAL SWR_MILLISECONDS(2)
 #define ROTATION_TIMEOUT (2 * USECS_PER_MINUTE)
