@@ -120,7 +120,8 @@ warn_of_missing(const SwrSource *source)
 				 errmsg("source \"%s\" cannot send requests yet: %s", source->name, missing)));
 }
 
-/* An API that gets such a part twice would not know the ids, and might say that they are not found.
+/*
+ * An API that gets such a part twice would not know the ids, and might say that they are not found.
  */
 static void
 warn_of_parts_in_ids(const SwrSource *source)

@@ -227,8 +227,10 @@ swr_check_mirror(PG_FUNCTION_ARGS)
 										   ObjectIdGetDatum(check_new_row(mirror))));
 }
 
-/* This follows the loss of a grant or a table.  A role's loss of a membership is noticed at the
- * next write. */
+/*
+ * This follows the loss of a grant or a table.  A role's loss of a membership is noticed at the
+ * next write.
+ */
 Datum
 swr_end_lapsed_mirrors(FunctionCallInfo fcinfo pg_attribute_unused())
 {

@@ -107,7 +107,8 @@ swr_catch_transaction(SwrAction action, void *arg)
 	return error;
 }
 
-/* Whether the error comes of another transaction's locks or writes, and says nothing of the action.
+/*
+ * Whether the error comes of another transaction's locks or writes, and says nothing of the action.
  */
 bool
 swr_catch_is_contention(const ErrorData *error)

@@ -28,7 +28,8 @@ swr_clock_now(void)
 	return FIRST_MOMENT + SWR_SECONDS(time.tv_sec) + time.tv_nsec / 1000;
 }
 
-/* Returns how far the wall clock is ahead of the monotonic one.  That changes when it is stepped.
+/*
+ * Returns how far the wall clock is ahead of the monotonic one.  That changes when it is stepped.
  */
 int64
 swr_clock_offset(void)
@@ -56,8 +57,10 @@ swr_clock_to_time(SwrMoment at)
 	return at == SWR_NO_TIME || at == SWR_NEVER ? at : swr_clock_add(swr_clock_offset(), at);
 }
 
-/* Gives the same time in each process, by the offset that one has noted, unless the clock has
- * stepped since. */
+/*
+ * Gives the same time in each process, by the offset that one has noted, unless the clock has
+ * stepped since.
+ */
 TimestampTz
 swr_clock_to_same_time(SwrMoment at, int64 offset)
 {

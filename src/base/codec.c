@@ -28,7 +28,8 @@ write_bytes(SwrCodec *codec, const void *bytes, int64 len)
 	codec->written += len;
 }
 
-/* The file must exist, and be empty.  Truncating it would have ext4 write it to the disk at once.
+/*
+ * The file must exist, and be empty.  Truncating it would have ext4 write it to the disk at once.
  */
 void
 swr_codec_write(SwrFile file, SwrCoder coder, void *thing)

@@ -82,7 +82,8 @@ lower_limit(int resource, rlim_t value)
 	setrlimit(resource, &limit);
 }
 
-/* Detaching dynamic segments the server's way would tell the other processes that the parent has.
+/*
+ * Detaching dynamic segments the server's way would tell the other processes that the parent has.
  */
 static void
 unmap_shared_memory(void)
@@ -132,8 +133,10 @@ isolate(pid_t parent, int64 memory)
 	allowed_memory = memory;
 }
 
-/* For the action, in the child.  Linux may share the cores out by session, and each then has a
- * niceness. */
+/*
+ * For the action, in the child.  Linux may share the cores out by session, and each then has a
+ * niceness.
+ */
 void
 swr_sandbox_be_nice(void)
 {

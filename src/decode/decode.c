@@ -56,7 +56,8 @@ subject_of_predicates(Decoding *decoding)
 	return decoding->json;
 }
 
-/* Returns not_found_when if it applies, which it does not to a response that says something else.
+/*
+ * Returns not_found_when if it applies, which it does not to a response that says something else.
  */
 static Datum
 not_found_predicate(const SwrDecodeInput *input)

@@ -134,8 +134,10 @@ without_leading_zeros(SwrSpan id)
 	return id;
 }
 
-/* Whether an item has this id in another spelling, which another key of the batch may have asked
- * for. */
+/*
+ * Whether an item has this id in another spelling, which another key of the batch may have asked
+ * for.
+ */
 static bool
 has_respelt(const Items *found, SwrSpan id)
 {

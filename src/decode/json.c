@@ -141,8 +141,10 @@ swr_json_collect(Datum path, Jsonb *json, Jsonb *variables)
 											  or_none(variables), BoolGetDatum(false)));
 }
 
-/* Returns up to SWR_COUNTED_MATCHES.  "option" names the path in a failure.  "variables" may be
- * NULL. */
+/*
+ * Returns up to SWR_COUNTED_MATCHES.  "option" names the path in a failure.  "variables" may be
+ * NULL.
+ */
 List *
 swr_json_matches(const char *option, Datum path, Jsonb *json, Jsonb *variables)
 {

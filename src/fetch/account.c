@@ -115,8 +115,10 @@ swr_account_park(SwrAccount *account, dlist_node *job)
 	account->lane->parked++;
 }
 
-/* Its parked jobs go before those that became ready later.  This may free the account, as
- * swr_account_update does. */
+/*
+ * Its parked jobs go before those that became ready later.  This may free the account, as
+ * swr_account_update does.
+ */
 void
 swr_account_wake(SwrAccount *account)
 {

@@ -202,8 +202,10 @@ describe_end(SwrSandboxEnd end)
 	return "the response could not be decoded: check that there is room for temporary files";
 }
 
-/* The step for a job in state SWR_JOB_AT_HELPER.  Payloads stay in the file, which the job now
- * owns. */
+/*
+ * The step for a job in state SWR_JOB_AT_HELPER.  Payloads stay in the file, which the job now
+ * owns.
+ */
 void
 swr_content_take_result(SwrJob *job, SwrSandboxEnd end, SwrFile result)
 {

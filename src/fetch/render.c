@@ -342,7 +342,8 @@ is_absent(const SwrBindings *bindings, const SwrPiece *piece)
 		   (piece->kind == SWR_PIECE_PART && bindings->ids[0].parts[piece->part].len == 0);
 }
 
-/* Whether this is the separator between a placeholder and an absent part, as in "{city},{country}".
+/*
+ * Whether this is the separator between a placeholder and an absent part, as in "{city},{country}".
  */
 static bool
 joins_absent(const SwrBindings *bindings, const SwrTemplate *template, const SwrPiece *piece,

@@ -36,7 +36,8 @@ swr_request_url(const SwrSource *source, const SwrTemplate *url, SwrBindings *bi
 	return rendered;
 }
 
-/* Holds a request to the hosts of the delegate, if any, who has last written a row that defines it.
+/*
+ * Holds a request to the hosts of the delegate, if any, who has last written a row that defines it.
  */
 void
 swr_request_confine(SwrRequest *request, Oid writer)

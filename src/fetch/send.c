@@ -84,7 +84,8 @@ log_call(SwrJob *job, TimestampTz time)
 	exchange->request.virtual_time = &job->lane->virtual_time;
 }
 
-/* The limiter is charged after the last transaction, so that a slow commit cannot bunch requests.
+/*
+ * The limiter is charged after the last transaction, so that a slow commit cannot bunch requests.
  */
 static void
 send_job(SwrJob *job, SwrMoment now, TimestampTz time)

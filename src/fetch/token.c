@@ -100,8 +100,10 @@ evict(void)
 	}
 }
 
-/* Appends the identity of the job's credentials, and returns their stamp.  Sources may share a
- * client. */
+/*
+ * Appends the identity of the job's credentials, and returns their stamp.  Sources may share a
+ * client.
+ */
 static uint64
 credentials_of(const SwrJob *job, StringInfo identity)
 {
@@ -170,8 +172,10 @@ await(SwrJob *job, SwrToken *token)
 	job->token.awaited_since = swr_clock_now();
 }
 
-/* Returns the token for which the job's refresh token is being spent, as for another scope; or
- * NULL. */
+/*
+ * Returns the token for which the job's refresh token is being spent, as for another scope; or
+ * NULL.
+ */
 static SwrToken *
 find_rival(const SwrJob *job)
 {
@@ -310,8 +314,10 @@ swr_token_fail_awaiting(SwrJob *job, const char *error, bool passing)
 	}
 }
 
-/* If the job was to request a token, it gives that up, and one of the jobs that await it will
- * instead. */
+/*
+ * If the job was to request a token, it gives that up, and one of the jobs that await it will
+ * instead.
+ */
 void
 swr_token_abandon(SwrJob *job)
 {
@@ -365,7 +371,8 @@ requeue_awaiting(SwrToken *token, SwrMoment now)
 	}
 }
 
-/* Fails the keys that have waited longer than their timeout for a rotation, which itself goes on.
+/*
+ * Fails the keys that have waited longer than their timeout for a rotation, which itself goes on.
  */
 static void
 time_out_awaiting(SwrToken *token, SwrMoment now)

@@ -68,8 +68,10 @@ move_throttle(SwrCircuits *circuits, const SwrSource *source, const SwrId *id, c
 		remember_throttle(job, true);
 }
 
-/* Notes that a fault has come from this account.  Returns whether those in a row have come from
- * enough. */
+/*
+ * Notes that a fault has come from this account.  Returns whether those in a row have come from
+ * enough.
+ */
 static bool
 add_witness(SwrCircuits *circuits, uint64 account)
 {
@@ -171,7 +173,8 @@ write_throttles(SwrWriter *writer, void *all_written)
 	}
 }
 
-/* Puts the long throttles that have begun on disk.  One that cannot be is tried in the next turn.
+/*
+ * Puts the long throttles that have begun on disk.  One that cannot be is tried in the next turn.
  */
 void
 swr_upstream_store_throttles(void)

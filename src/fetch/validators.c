@@ -51,8 +51,10 @@ keep_text(const SwrJob *job, Datum value)
 	return value != 0 ? MemoryContextStrdup(job->context, TextDatumGetCString(value)) : NULL;
 }
 
-/* Whether the payload may be renewed unseen.  A final one may not, so that final_when sees its body
- * again. */
+/*
+ * Whether the payload may be renewed unseen.  A final one may not, so that final_when sees its body
+ * again.
+ */
 static bool
 can_be_renewed(const SwrJob *job, const SwrSnapshot *snapshot, TimestampTz at)
 {
@@ -82,7 +84,8 @@ swr_validators_add(SwrJob *job)
 							: exchange->overrides.url != NULL) ||
 		!can_be_renewed(job, &snapshot, snapshot.found_at))
 		return;
-	/* Some servers would answer by the date alone, which can stay the same when the ETag does not.
+	/*
+	 * Some servers would answer by the date alone, which can stay the same when the ETag does not.
 	 */
 	exchange->stored_last_modified = keep_text(job, stored->last_modified);
 	exchange->overrides.etag = keep_text(job, stored->etag);
@@ -125,7 +128,8 @@ usable(const SwrResponse *response, const char *name)
 	return value != NULL && swr_fields_is_validator(value) ? value : NULL;
 }
 
-/* A resource that was modified within the second of the response may be again within that second.
+/*
+ * A resource that was modified within the second of the response may be again within that second.
  */
 static bool
 is_just_modified(const SwrResponse *response, const char *last_modified)

@@ -81,7 +81,8 @@ swr_handle_reset(CURL *easy)
 	/* Empty strings override the environment's proxy, and its exceptions. */
 	swr_curl()->easy_setopt(easy, CURLOPT_PROXY, "");
 	swr_curl()->easy_setopt(easy, CURLOPT_NOPROXY, "");
-	/* A CA bundle without a CA directory is parsed once a minute, rather than for every connection.
+	/*
+	 * A CA bundle without a CA directory is parsed once a minute, rather than for every connection.
 	 */
 	swr_curl()->easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, (long) SECS_PER_MINUTE);
 	if (swr_curl()->version_info(CURLVERSION_NOW)->cainfo != NULL)

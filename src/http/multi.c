@@ -217,8 +217,10 @@ end_timed_out(List *owners)
 	return owners;
 }
 
-/* Paused within its callback, such a download would have the rest of its last read expanded in
- * memory. */
+/*
+ * Paused within its callback, such a download would have the rest of its last read expanded in
+ * memory.
+ */
 static void
 rest_encoded(void)
 {

@@ -21,7 +21,8 @@ parse_iso_date(void *arg)
 								 Int32GetDatum(-1));
 }
 
-/* Reads an HTTP date, or an ISO 8601 one, which is in UTC unless it says.  SWR_NO_TIME if neither.
+/*
+ * Reads an HTTP date, or an ISO 8601 one, which is in UTC unless it says.  SWR_NO_TIME if neither.
  */
 TimestampTz
 swr_response_parse_date(const char *text)

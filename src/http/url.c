@@ -124,8 +124,10 @@ has_parameter(const List *parameters, const char *parameter)
 	return false;
 }
 
-/* Returns "url" with these parameters, and with the user and password of "from", where it lacks
- * them. */
+/*
+ * Returns "url" with these parameters, and with the user and password of "from", where it lacks
+ * them.
+ */
 char *
 swr_url_complete(const char *url, const List *parameters, const char *from)
 {

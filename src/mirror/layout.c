@@ -316,8 +316,10 @@ build(const SwrMirror *mirror)
 	return layout;
 }
 
-/* The table must be locked.  A layout that is replaced may be in use, and goes with the
- * transaction. */
+/*
+ * The table must be locked.  A layout that is replaced may be in use, and goes with the
+ * transaction.
+ */
 SwrLayout *
 swr_layout_of(SwrMirror *mirror)
 {

@@ -281,8 +281,10 @@ add_record(Pending *pending, const SwrKey *key, Datum payload, TimestampTz fetch
 	pending->has_removal |= payload == 0;
 }
 
-/* Has these mirrors of the source show a payload, or nothing for 0, by the time that the writer
- * ends. */
+/*
+ * Has these mirrors of the source show a payload, or nothing for 0, by the time that the writer
+ * ends.
+ */
 void
 swr_mirror_follow(SwrWriter *writer, const SwrSource *source, List *mirrors, const SwrKey *key,
 				  Datum payload, TimestampTz fetched_at)

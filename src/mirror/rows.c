@@ -112,7 +112,8 @@ swr_rows_check_variables(const SwrLayout *layout, const SwrSource *source)
 	variables_of(layout, source, &any);
 }
 
-/* Whether a lone match is one element of an array, rather than all of it in JSON's or SQL's form.
+/*
+ * Whether a lone match is one element of an array, rather than all of it in JSON's or SQL's form.
  */
 static bool
 is_element(const SwrMappedColumn *column, const JsonbValue *match)
@@ -272,7 +273,8 @@ rehearse(Making *making)
 						  SWR_SANDBOX_SECONDS);
 }
 
-/* On an error, "*column" names the column that it concerns, if any.  The caller resets the memory.
+/*
+ * On an error, "*column" names the column that it concerns, if any.  The caller resets the memory.
  */
 void
 swr_rows_add(Tuplestorestate *rows, SwrLayout *layout, const SwrSource *source,

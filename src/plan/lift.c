@@ -131,7 +131,8 @@ make_room(const Lift *lift, AttrNumber number)
 		rel->attr_widths[last] = 0;
 		entry->eref->colnames = lappend(entry->eref->colnames, makeString(pstrdup("swr input")));
 	}
-	/* A scan may take its columns from the parent's copy of the subquery, where only types count.
+	/*
+	 * A scan may take its columns from the parent's copy of the subquery, where only types count.
 	 */
 	for (int i = list_length(entry->subquery->targetList); i < number; i++)
 	{

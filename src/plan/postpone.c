@@ -65,7 +65,8 @@ remember(const PlannerInfo *root, List *columns)
 	MemoryContextRegisterResetCallback(root->planner_cxt, &postponed->forget);
 }
 
-/* Nothing is postponed if rows may be grouped by a read, since other columns may repeat that read.
+/*
+ * Nothing is postponed if rows may be grouped by a read, since other columns may repeat that read.
  */
 static List *
 columns_to_postpone(PlannerInfo *root)

@@ -190,7 +190,8 @@ swr_demand_claim_at_commit(void)
 						  true, 0, false);
 }
 
-/* Settles the demands that were claimed, and gives the rest to the worker.  True if there were any.
+/*
+ * Settles the demands that were claimed, and gives the rest to the worker.  True if there were any.
  */
 bool
 swr_demand_end_transaction(bool committed)

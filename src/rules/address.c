@@ -35,8 +35,10 @@ static const SwrAddressRange special[] = {IPV4(0, 0, 0, 8),		 IPV4(10, 0, 0, 8),
 										  {{{0x20, 0x01}}, 23},	 {{{0x20, 0x01, 0x0d, 0xb8}}, 32},
 										  {{{0x20, 0x02}}, 16},	 {{{0x3f, 0xff}}, 20}};
 
-/* An IPv6 address may be in brackets, as in a URL.  A NAT64 one counts as IPv4, if "bits" cover its
- * prefix. */
+/*
+ * An IPv6 address may be in brackets, as in a URL.  A NAT64 one counts as IPv4, if "bits" cover its
+ * prefix.
+ */
 static bool
 parse(const char *text, int bits, SwrAddress *address)
 {

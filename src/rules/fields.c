@@ -248,7 +248,8 @@ lists_next(SwrSpan relations)
 	return false;
 }
 
-/* The target of the first link whose relation is "next".  One with an anchor is another resource's.
+/*
+ * The target of the first link whose relation is "next".  One with an anchor is another resource's.
  */
 SwrSpan
 swr_fields_next_link(const char *link)

@@ -281,8 +281,10 @@ is_of_separator(const SwrIdFormat *format, char byte)
 	return false;
 }
 
-/* With "thoroughly", any character of a separator is escaped, and not only where a whole one
- * stands. */
+/*
+ * With "thoroughly", any character of a separator is escaped, and not only where a whole one
+ * stands.
+ */
 static char *
 join(const SwrIdFormat *format, const SwrSpan *parts, bool thoroughly)
 {

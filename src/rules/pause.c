@@ -84,8 +84,10 @@ time_until(const Reading *reading, double at)
 	return bounded(at - (double) (upstream_now != SWR_NO_TIME ? upstream_now : reading->now));
 }
 
-/* Reads digits with an optional fraction, and advances "*at" past them.  Negative if there are
- * none. */
+/*
+ * Reads digits with an optional fraction, and advances "*at" past them.  Negative if there are
+ * none.
+ */
 static double
 read_number(const char **at)
 {

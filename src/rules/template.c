@@ -184,8 +184,10 @@ swr_template_parse(const char *text, const SwrIdFormat *format, uint32 optional_
 	return NULL;
 }
 
-/* Marks the placeholders in a URL's host: after "//" and any user's "@", and before the port or the
- * path. */
+/*
+ * Marks the placeholders in a URL's host: after "//" and any user's "@", and before the port or the
+ * path.
+ */
 void
 swr_template_find_host(SwrTemplate *url)
 {

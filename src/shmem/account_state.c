@@ -126,7 +126,8 @@ swr_account_state_write(SwrSourceState *source, uint64 account, const SwrAccount
 		swr_area_try(apply_change, &change);
 }
 
-/* Counts the accounts whose circuits are open, and have tripped under this version of the source.
+/*
+ * Counts the accounts whose circuits are open, and have tripped under this version of the source.
  */
 SwrHeldAccounts
 swr_account_state_count_held(const SwrSourceState *source, TimestampTz version)

@@ -10,7 +10,8 @@
 #include "base/catch.h"
 #include "shmem/layout.h"
 
-/* The first two are set by swr_area_attach, and the others by swr_area_database if there is room.
+/*
+ * The first two are set by swr_area_attach, and the others by swr_area_database if there is room.
  */
 extern SwrRoot *swr_root;
 extern dsa_area *swr_area;

@@ -37,8 +37,10 @@
 /* The breaker of a source with accounts opens only for the faults of so many. */
 #define SWR_WITNESSES 3
 
-/* The two circuits of a source or an account, each with the stamp of the configuration under which
- * it tripped. */
+/*
+ * The two circuits of a source or an account, each with the stamp of the configuration under which
+ * it tripped.
+ */
 typedef struct SwrCircuits
 {
 	SwrCircuit throttle;

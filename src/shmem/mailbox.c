@@ -131,8 +131,10 @@ merge(SwrMailbox *mailbox, Entry *entry, const SwrDemand *demand, SwrMoment not_
 {
 	SwrDemand *merged = &entry->demand;
 
-	/* A key that is being retried, because its row is locked, keeps its delay, as does one that the
-	 * worker has. */
+	/*
+	 * A key that is being retried, because its row is locked, keeps its delay, as does one that the
+	 * worker has.
+	 */
 	if ((entry->is_listed && entry->retry == FIRST_RETRY) || demand->priority < merged->priority ||
 		(entry->is_listed && demand->change_xid != merged->change_xid))
 		schedule(mailbox, entry, Min(entry->not_before, not_before));
@@ -213,8 +215,10 @@ hand_out(SwrMailbox *mailbox, Entry *entry)
 	return demand;
 }
 
-/* Hands out, to the worker, copies of the oldest demands that are due.  It must settle, retry or
- * defer each. */
+/*
+ * Hands out, to the worker, copies of the oldest demands that are due.  It must settle, retry or
+ * defer each.
+ */
 List *
 swr_mailbox_due(SwrMoment now, int limit)
 {

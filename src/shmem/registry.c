@@ -192,8 +192,10 @@ swr_registry_expect_restart(void)
 	LWLockRelease(&registry->lock);
 }
 
-/* Sets the worker's latch even if it is awake, for something that it does not look for before
- * sleeping. */
+/*
+ * Sets the worker's latch even if it is awake, for something that it does not look for before
+ * sleeping.
+ */
 void
 swr_registry_alert(void)
 {

@@ -110,7 +110,8 @@ swr_state_find(const char *name, TimestampTz created_at, bool committed)
 	Search search = {name, created_at, committed, NULL};
 
 	swr_area_database();
-	/* The worker must not send requests past a source's shared limits, and gets the error instead.
+	/*
+	 * The worker must not send requests past a source's shared limits, and gets the error instead.
 	 */
 	if (swr_my_database->registry.pid == MyProcPid)
 		find_state(&search);

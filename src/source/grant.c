@@ -76,7 +76,8 @@ swr_grant_held_by(const char *source, Oid user)
 																		  : privilege;
 }
 
-/* The delegations are looked at only if the grants do not suffice, which saves a first read time.
+/*
+ * The delegations are looked at only if the grants do not suffice, which saves a first read time.
  */
 bool
 swr_grant_allows(SwrSource *source, SwrPrivilege needed)

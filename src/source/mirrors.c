@@ -145,7 +145,8 @@ swr_mirrors_owner(Oid target)
 	return owner;
 }
 
-/* A mirror lasts while its table does, and its creator or the table's owner may write the source.
+/*
+ * A mirror lasts while its table does, and its creator or the table's owner may write the source.
  */
 bool
 swr_mirrors_is_granted(const SwrMirror *mirror)

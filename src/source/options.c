@@ -140,7 +140,8 @@ set_field(const Option *option, NullableDatum value, void *field)
 	}
 }
 
-/* Copies the options of a row of swr.sources into their fields.  A missing column counts as NULL.
+/*
+ * Copies the options of a row of swr.sources into their fields.  A missing column counts as NULL.
  */
 void
 swr_options_read(Relation rel, HeapTuple tuple, SwrSource *source)

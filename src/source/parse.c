@@ -72,8 +72,10 @@ parse_hosts(SwrSource *source)
 		swr_options_refuse(source, "hosts", error);
 }
 
-/* This follows the parsing of the request, which finds the accounts.  Without any, the source is
- * one. */
+/*
+ * This follows the parsing of the request, which finds the accounts.  Without any, the source is
+ * one.
+ */
 static void
 resolve_rates(SwrSource *source)
 {

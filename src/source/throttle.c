@@ -22,8 +22,10 @@ key_of(const SwrSource *source, const uint64 *account)
 						: psprintf("%s:", source->name));
 }
 
-/* "account" is NULL for the source's own throttle.  One that has closed is deleted.  Returns false
- * if the row is busy. */
+/*
+ * "account" is NULL for the source's own throttle.  One that has closed is deleted.  Returns false
+ * if the row is busy.
+ */
 bool
 swr_throttle_store(SwrWriter *writer, const SwrSource *source, const uint64 *account)
 {

@@ -22,8 +22,10 @@
 #define BLOCKED_RETRY SWR_MILLISECONDS(20)
 #define FAILED_RETRY SWR_MILLISECONDS(250)
 #define LOG_INTERVAL SWR_SECONDS(60)
-/* The time that users' code gets in a write of the worker's own records: at first, and as a
- * replica. */
+/*
+ * The time that users' code gets in a write of the worker's own records: at first, and as a
+ * replica.
+ */
 #define BOOKKEEPING_LIMIT SWR_MILLISECONDS(100)
 #define REPLICA_LIMIT SWR_SECONDS(3)
 #define LOCK_PATIENCE SWR_SECONDS(1)
@@ -32,7 +34,8 @@
 #define LOCK_TIMEOUT_MS 5
 #define COMMIT_LOCK_TIMEOUT_MS 100
 
-/* An error that swr_interrupt_set_limit has caused gets this code, and one from a cancel the next.
+/*
+ * An error that swr_interrupt_set_limit has caused gets this code, and one from a cancel the next.
  */
 #define ERRCODE_OVERRUN MAKE_SQLSTATE('5', '7', 'S', '0', '1')
 #define ERRCODE_CANCELLED_FROM_OUTSIDE MAKE_SQLSTATE('5', '7', 'S', '0', '2')

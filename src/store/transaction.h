@@ -23,7 +23,8 @@ typedef struct SwrWriteMethod
 	int64 (*limit)(const void *item);
 	void (*timed)(void *item, int64 duration);
 
-	/* Returns how many items from this one on go to a source's mirrors together; 0 if it has none.
+	/*
+	 * Returns how many items from this one on go to a source's mirrors together; 0 if it has none.
 	 */
 	int (*company)(const List *items, int first);
 } SwrWriteMethod;

@@ -254,8 +254,10 @@ swr_schema_has_user_triggers(SwrTable table)
 	return has_triggers;
 }
 
-/* Whether a write may run a user's code: a trigger, a constraint, a default or an index's
- * expression. */
+/*
+ * Whether a write may run a user's code: a trigger, a constraint, a default or an index's
+ * expression.
+ */
 bool
 swr_schema_has_user_code(SwrTable table)
 {

@@ -269,7 +269,8 @@ swr_write_lock(SwrWriter *writer, SwrTable table, const SwrKey *key, const SwrRo
 	return result == TM_Ok ? SWR_LOCKED : result == TM_WouldBlock ? SWR_BUSY : SWR_CHANGED;
 }
 
-/* Finds and locks the latest version of a row, which may be absent.  Returns false if it is busy.
+/*
+ * Finds and locks the latest version of a row, which may be absent.  Returns false if it is busy.
  */
 bool
 swr_write_find_locked(SwrWriter *writer, SwrTable table, const SwrKey *key, SwrRow *row)

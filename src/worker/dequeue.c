@@ -246,8 +246,10 @@ place_listed(Dequeue *dequeue, const SwrListedKey *listed)
 	return !swr_write_looks_busy(&queued->row) && place(dequeue, candidate);
 }
 
-/* Makes one batch of an account's first keys.  Returns false if none of those could be used or
- * dropped. */
+/*
+ * Makes one batch of an account's first keys.  Returns false if none of those could be used or
+ * dropped.
+ */
 static bool
 take_turn(Dequeue *dequeue, SwrAccount *account)
 {
@@ -346,7 +348,8 @@ mark(SwrWriter *writer, Dequeue *dequeue, Batch *batch)
 	}
 }
 
-/* Dequeues the keys for so many jobs at most.  If this does not commit, the lane must be rewound.
+/*
+ * Dequeues the keys for so many jobs at most.  If this does not commit, the lane must be rewound.
  */
 List *
 swr_dequeue_keys(SwrWriter *writer, SwrLane *lane, int jobs, SwrMoment now)

@@ -118,7 +118,8 @@ refuse_until(SwrMoment at)
 	return false;
 }
 
-/* Whether a task of this source may be started now.  The last helper is for a source that has none.
+/*
+ * Whether a task of this source may be started now.  The last helper is for a source that has none.
  */
 static bool
 has_room(const SwrLane *lane, SwrMoment now)
@@ -286,7 +287,8 @@ dismiss(Helper *helper)
 	helper->handle = NULL;
 }
 
-/* Takes the results of the tasks that have ended, and dismisses the helpers that are idle or lost.
+/*
+ * Takes the results of the tasks that have ended, and dismisses the helpers that are idle or lost.
  */
 void
 swr_pool_collect(SwrMoment now)

@@ -80,8 +80,10 @@ record_exchange(SwrJob *job)
 	probe->headers =
 		response->status != 0 ? swr_redact_to_ascii(show_headers(response), secrets) : NULL;
 	job->exchange.shown = (SwrShown){0};
-	/* Unless it is a refusal, the answer of a token endpoint is made of secrets that are not known
-	 * yet. */
+	/*
+	 * Unless it is a refusal, the answer of a token endpoint is made of secrets that are not known
+	 * yet.
+	 */
 	if (job->token.requested != NULL && response->status >= 400 && response->body.len > 0 &&
 		response->body.len <= LONGEST_REFUSAL)
 		job->exchange.shown.body =

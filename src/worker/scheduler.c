@@ -19,7 +19,8 @@
 #include "worker/turns.h"
 #include "worker/writes.h"
 
-/* A source whose outcomes cannot be stored, because their rows are locked, dequeues no more keys.
+/*
+ * A source whose outcomes cannot be stored, because their rows are locked, dequeues no more keys.
  */
 #define MAX_UNSTORED ((int64) 32 * 1024 * 1024)
 /* Nor does one that fetches faster than its outcomes can be written. */
@@ -197,8 +198,10 @@ least_in_flight_first(const ListCell *a, const ListCell *b)
 	return (one->last_sent_at > other->last_sent_at) - (one->last_sent_at < other->last_sent_at);
 }
 
-/* Returns how many jobs are ready, after setting aside any among the first whose accounts cannot
- * send. */
+/*
+ * Returns how many jobs are ready, after setting aside any among the first whose accounts cannot
+ * send.
+ */
 static int
 count_ready(SwrLane *lane, int allowance, SwrMoment now)
 {

@@ -74,7 +74,8 @@ swr_turns_unlist(SwrListedKey *listed)
 	hash_search(listed_keys, &listed->claim_id, HASH_REMOVE, NULL);
 }
 
-/* When the lane's source has changed or gone, so may the accounts, and its keys are listed afresh.
+/*
+ * When the lane's source has changed or gone, so may the accounts, and its keys are listed afresh.
  */
 void
 swr_turns_follow_source(SwrLane *lane)

@@ -426,7 +426,8 @@ take_task(void *lane)
 	return operations;
 }
 
-/* Adds an offer for each source that has writes for a helper.  One at a time writes for a source.
+/*
+ * Adds an offer for each source that has writes for a helper.  One at a time writes for a source.
  */
 List *
 swr_writes_offer(List *offers)

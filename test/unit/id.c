@@ -77,7 +77,8 @@ check_free_part(void)
 	CHECK(swr_id_parse_format("{+a}/{+b}", &format) != NULL);
 }
 
-/* Parts are joined into an id that splits into them, whatever they hold and whichever are absent.
+/*
+ * Parts are joined into an id that splits into them, whatever they hold and whichever are absent.
  */
 static void
 check_join(void)
