@@ -14,6 +14,7 @@
 #include "replication/walsender_private.h"
 #include "storage/lwlock.h"
 
+#include "base/file.h"
 #include "store/flush.h"
 
 /* The WAL is busy if it has grown by so many bytes, at most this span after a flush was due. */
@@ -36,14 +37,14 @@ swr_flush(void)
 }
 
 /*
- * The same unless the last flush is recent, or the WAL is busy.  Each full page then wakes the WAL
- * writer, and waiting for the disk to take them all would hold up every source.  Returns when to
- * call again.
+ * The same unless the last flush is recent, or waiting for the disk would hold up every source.
+ * That is so while large bodies are being written to files, and while the WAL is busy, each of
+ * whose full pages wakes the WAL writer anyway.  Returns when to call again.
  */
 SwrMoment
 swr_flush_lazily(SwrMoment now)
 {
-	if (XactLastCommitEnd <= flushed)
+	if (XactLastCommitEnd <= flushed || swr_file_count() > 0)
 		return SWR_NEVER;
 	if (now < next_flush_at)
 		return next_flush_at;

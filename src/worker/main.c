@@ -207,11 +207,7 @@ serve(SwrMoment now)
 		busy_at = now;
 	chores_at = Min(chores_at, swr_lane_pins_due_at());
 	next = Max(Min(next, chores_at), swr_transaction_blocked_until());
-	/*
-	 * A flush would wait for the disk to take large bodies too, so it is then left to the WAL
-	 * writer.
-	 */
-	at = swr_file_count() > 0 ? SWR_NEVER : swr_flush_lazily(now);
+	at = swr_flush_lazily(now);
 	return Min(next, at);
 }
 
