@@ -256,6 +256,14 @@ act(List **owners)
 	return has_read_all;
 }
 
+/* Lets libcurl work on what was done for a source "since" then, and charges the source for both. */
+static void
+act_for(SwrVirtualTime *source, SwrMoment since, List **owners)
+{
+	act(owners);
+	swr_fair_charge(source, swr_clock_now() - since);
+}
+
 static SwrVirtualTime *
 least_served(dlist_head *transfers)
 {
@@ -323,14 +331,11 @@ start_transfers(List **owners)
 	slice_ends_at = now + SWR_TIME_SLICE;
 	while (!dlist_is_empty(&unstarted) && now < slice_ends_at)
 	{
-		SwrMoment before = now;
-
 		if (started == 0)
 			source = least_served(&unstarted);
 		started = start_group(source, started, now) ? 2 * started + 1 : 0;
-		act(owners);
+		act_for(source, now, owners);
 		now = swr_clock_now();
-		swr_fair_charge(source, now - before);
 	}
 }
 
@@ -349,8 +354,7 @@ resume(SwrTransfer *transfer, List **owners)
 	result = swr_curl()->easy_pause(transfer->easy, CURLPAUSE_CONT);
 	if (result != CURLE_OK)
 		*owners = end_transfer(*owners, transfer, result);
-	act(owners);
-	swr_fair_charge(transfer->virtual_time, swr_clock_now() - before);
+	act_for(transfer->virtual_time, before, owners);
 	if (transfer->is_resting || transfer->has_progressed)
 		return;
 	transfer->waited += Max(counted_at - transfer->rested_at, 0);
