@@ -81,6 +81,14 @@ def test_a_transaction_takes_no_more_writes_once_its_time_is_up(make_source, ori
     assert max(db.column("SELECT count(*) FROM swr.snapshots GROUP BY xmin::text")) <= 3
 
 
+def test_a_turn_dequeues_only_a_few_large_batches(make_source, origin, db):
+    gate = origin.hold()
+    make_source(method="POST", url="/", body="[{ids}]", batch_size=1000, batch_items="$[*]",
+                batch_id="$.id", concurrency=6).queue(*range(6000))
+    gate.wait(6)
+    assert max(db.column("SELECT count(*) FROM swr.refresh_queue GROUP BY xmin::text")) <= 4000
+
+
 def test_a_transaction_that_fails_at_commit_is_split(make_source, origin, db):
     db.run("""
         CREATE TABLE public.owners (name text PRIMARY KEY);
