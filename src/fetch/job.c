@@ -11,9 +11,6 @@
 
 #include "fetch/job.h"
 
-/* What a finished job takes up besides its payloads. */
-#define JOB_BYTES ALLOCSET_DEFAULT_INITSIZE
-
 static dlist_head by_state[SWR_JOB_STATES];
 static int live = 0;
 
@@ -186,7 +183,8 @@ finish(SwrJob *job)
 		job->account = NULL;
 	}
 	job->lane->jobs--;
-	job->lane->unstored += job->bytes + JOB_BYTES;
+	job->bytes += (int64) MemoryContextMemAllocated(job->context, true);
+	job->lane->unstored += job->bytes;
 }
 
 /* A job may enter SWR_JOB_FINISHED only once each of its keys has an outcome. */
@@ -228,9 +226,10 @@ SwrBlob
 swr_job_keep(SwrJob *job, SwrBlob blob)
 {
 	Assert(job->state < SWR_JOB_FINISHED);
-	job->bytes += blob.len;
 	if (blob.bytes != NULL)
 		blob.bytes = memcpy(MemoryContextAlloc(job->context, blob.len), blob.bytes, blob.len);
+	else
+		job->bytes += blob.len;
 	return blob;
 }
 
@@ -314,7 +313,7 @@ swr_job_free(SwrJob *job)
 {
 	Assert(job->state == SWR_JOB_COMPLETING);
 	dlist_delete(&job->node);
-	job->lane->unstored -= job->bytes + JOB_BYTES;
+	job->lane->unstored -= job->bytes;
 
 	swr_cache_release(job->source);
 	MemoryContextDelete(job->context);

@@ -127,7 +127,7 @@ struct SwrJob
 	SwrId *ids;			  /* likewise */
 	SwrRange range;
 	SwrBindings bindings;
-	int64 bytes; /* of the pages and payloads that it keeps */
+	int64 bytes; /* of the files that it keeps and, once it has finished, of its memory too */
 
 	int64 stamp;		/* see swr_secret_stamp; 0 until it is first prepared */
 	char *template_url; /* the URL that the template gives */
