@@ -38,6 +38,9 @@
 #define STREAMED_PER_TASK 256
 #define BYTES_PER_TASK ((int64) 512 * 1024)
 
+/* While the outcomes that wait take this much, the helper is behind and the worker stores some. */
+#define STREAM_BYTES ((int64) 8 * 1024 * 1024)
+
 /* After NOTIFY has found its queue locked, writes do without it for this long. */
 #define SILENCE SWR_SECONDS(2)
 
@@ -164,7 +167,13 @@ static bool
 is_streaming(const SwrLane *lane)
 {
 	return lane->is_streaming && !ShutdownRequestPending && lane->in_flight > 0 &&
-		   !swr_writes_are_slow(lane);
+		   lane->unstored < STREAM_BYTES && !swr_writes_are_slow(lane);
+}
+
+static bool
+fills_a_task(const SwrLane *lane)
+{
+	return lane->untried >= STREAMED_PER_TASK || lane->unstored >= STREAM_BYTES / 4;
 }
 
 static SwrWrite *
@@ -402,7 +411,7 @@ first_for_helper(SwrLane *lane, bool is_first)
 
 	if (swr_writes_are_slow(lane))
 		light = first_write(lane, SWR_WRITE_URGENT, SWR_WRITE_OTHER);
-	else if (is_streaming(lane) && lane->untried >= STREAMED_PER_TASK)
+	else if (is_streaming(lane) && fills_a_task(lane))
 		light = first_write(lane, SWR_WRITE_OUTCOME, SWR_WRITE_OUTCOME);
 	return light == NULL || (heavy != NULL && is_first && light->rank != SWR_WRITE_URGENT) ? heavy
 																						   : light;
