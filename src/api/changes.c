@@ -100,6 +100,8 @@ swr_version_source(PG_FUNCTION_ARGS)
 	/* Above 1, max_pages is only a limit.  Otherwise it says what a payload is. */
 	if (before.max_pages != after.max_pages && Min(before.max_pages, after.max_pages) <= 1)
 		effect = SWR_EFFECT_EXPIRES;
+	if (effect == SWR_EFFECT_EXPIRES_BATCHED && after.batch_items != 0)
+		effect = SWR_EFFECT_EXPIRES;
 	effect = Max(effect, imposed);
 	version = effect >= SWR_EFFECT_RESETS ? time_after(before.version) : before.version;
 	tuple = swr_trigger_set(rel, tuple, &created_at, TimestampTzGetDatum(before.created_at));

@@ -38,7 +38,8 @@ static const Option options[] = {
 	OPTION("body", TEXT, EXPIRES, raw.body, 0),
 	OPTION("oauth2", TEXT, EXPIRES, raw.oauth2, 0),
 
-	OPTION("account", TEXT, RESETS, raw.account, 0),
+	/* A batch asks for its ids without the account's parts. */
+	OPTION("account", TEXT, EXPIRES_BATCHED, raw.account, 0),
 	OPTION("hosts", TEXTARRAY, RESETS, raw.hosts, 0),
 
 	OPTION("ttl", INTERVAL, NONE, raw.ttl, 0),

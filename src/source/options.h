@@ -15,7 +15,8 @@ typedef enum SwrEffect
 {
 	SWR_EFFECT_NONE,   /* the new value applies from then on, to the stored answers too */
 	SWR_EFFECT_RESETS, /* responses under way are dropped; backoffs and not-found answers end */
-	SWR_EFFECT_EXPIRES /* the stored payloads expire */
+	SWR_EFFECT_EXPIRES_BATCHED, /* the payloads of a source with batches expire */
+	SWR_EFFECT_EXPIRES			/* the stored payloads expire */
 } SwrEffect;
 
 extern void swr_options_read(Relation rel, HeapTuple tuple, SwrSource *source);

@@ -69,6 +69,16 @@ def test_a_change_expires_even_final_payloads(make_source, origin, db, before, c
     assert [conditions(request) for request in origin.requests()] == [{}, {}]
 
 
+def test_another_account_expires_what_a_batch_asked_for_by_other_ids(make_source, origin):
+    origin.route("*", lambda request: [{"id": request.query["ids"]}])
+    api = make_source("/?ids={ids}", id_format="{user}/{n}", account="{user}", batch_size=2,
+                      batch_items="$[*]", batch_id="$.id")
+    assert api.refresh("ann/1").data == {"id": "1"}
+    api.alter(account="")
+    assert api.peek("ann/1").status == "stale"
+    assert api.refresh("ann/1").data == {"id": "ann/1"}
+
+
 @cases("change", HARMLESS)
 def test_a_change_of_limits_keeps_payloads_and_validators(make_source, origin, change):
     origin.route("*", tagged)
