@@ -26,6 +26,39 @@ END $$;
 SELECT swr.finish_update();
 DROP FUNCTION swr.finish_update();
 
+-- In 1.0, an id of several parts could hold backslashes and further separators. Such a key is fresh
+-- for now, so nothing else would show that it needs attention. No table is locked against reads yet.
+SET LOCAL client_min_messages = notice;
+DO $$
+DECLARE
+    counts text;
+BEGIN
+    WITH formats AS MATERIALIZED (
+        SELECT name, literals[2:cardinality(literals) - 1] AS separators,
+               array_to_string(literals, chr(1)) AS literal_text
+        FROM ONLY swr.sources, regexp_split_to_array(id_format, '[{][^{}]*[}]') AS literals
+        WHERE cardinality(literals) > 2
+    ), changed AS (
+        SELECT name, count(DISTINCT key) AS keys
+        FROM (SELECT key FROM ONLY swr.snapshots UNION ALL SELECT key FROM ONLY swr.pins) AS stored
+        JOIN formats ON name = split_part(key, ':', 1), substr(key, length(name) + 2) AS id
+        WHERE strpos(id, chr(92)) > 0
+           OR EXISTS (SELECT FROM unnest(separators) AS separator
+                      WHERE cardinality(string_to_array(id, separator))
+                          > cardinality(string_to_array(literal_text, separator)))
+        GROUP BY name
+    )
+    SELECT string_agg(format('%s (%s)', name, keys), ', ' ORDER BY name) INTO counts FROM changed;
+    IF counts IS NOT NULL THEN
+        RAISE NOTICE USING
+            MESSAGE = 'these sources have keys whose ids hold a backslash or more separators than id_format: ' || counts,
+            DETAIL = 'A backslash now escapes the next character, and a further separator makes an id invalid.',
+            HINT = 'Double each backslash, and put one before each further separator, or write its part as {+name} in id_format.'
+                || ' Call swr_unpin and swr_forget for the keys that you replace.';
+    END IF;
+END $$;
+SET LOCAL client_min_messages = warning;
+
 CREATE OR REPLACE FUNCTION swr.version_source() RETURNS trigger
 AS 'MODULE_PATHNAME', 'swr_version_source' LANGUAGE c;
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import closing
 
 import psycopg
 import pytest
@@ -166,6 +167,22 @@ def test_the_update_is_silent_if_no_source_keeps_one(make_db, origin):
     assert update_with_notices(db) == []
 
 
+def test_the_update_counts_the_keys_whose_ids_are_split_differently(make_db, origin):
+    db = make_db(extension=False)
+    db.run("CREATE EXTENSION swr VERSION '1.0'")
+    for name, id_format in [("whole", "{a}"), ("dash", "{a}-{b}"), ("path", "v/{a}/{b}::{c}"),
+                            ("clean", "{a}/{b}")]:
+        db.add_source(name, origin.url + "/{a}", id_format=id_format, max_pages=3, paused=True,
+                      backoff_base="1 minute", backoff_max="1 hour", channel=None)
+    db.run("INSERT INTO swr.snapshots (key) SELECT unnest(%s::text[])",
+           ["whole:a\\b-c", "clean:a-b/c:d", "dash:a-b", "dash:x-2024-01", "dash:a-b\\c",
+            "path:v/a/b::c", "path:v/a/b::c::d"])
+    db.run("INSERT INTO swr.pins (key, source, every, due_at)"
+           " SELECT unnest(%s::text[]), 'dash', '1 day', now()", ["dash:a-b\\c", "dash:a-b-c"])
+    (message, _), = update_with_notices(db)
+    assert message.endswith(": dash (3), path (1)")
+
+
 def test_a_source_that_keeps_the_public_channel_is_still_heard_there(old):
     listener = old.listen_on("swr")
     old.run(UPDATE)
@@ -186,12 +203,24 @@ def test_a_users_column_with_a_new_name_stops_the_update_until_renamed(make_db, 
     assert installed_version(db) == VERSION
 
 
-def test_the_update_resets_options_on_its_own_functions_and_views(make_db):
+def test_the_update_resets_options_on_its_own_objects(make_db):
     db = make_db(extension=False)
     db.run("CREATE EXTENSION swr VERSION '1.0'; ALTER FUNCTION swr_health SET work_mem = '1MB';"
-           "ALTER VIEW swr.stats SET (security_barrier)")
+           "ALTER VIEW swr.stats SET (security_barrier);"
+           "ALTER TABLE swr.sources ALTER channel SET DEFAULT 'app', ALTER max_pages SET DEFAULT 5")
     db.run(UPDATE)
     assert catalog.differences(catalog.describe(db), catalog.describe(make_db())) == {}
+
+
+def test_a_dump_with_whole_rows_of_a_view_restores_by_way_of_1_0(old):
+    old.run("CREATE TABLE history AS SELECT s FROM swr.stats s")
+    script = old.cluster.run("pg_dump", dbname=old.name).stdout
+    with closing(old.cluster.create_database(extension=False)) as copy:
+        copy.run("CREATE EXTENSION swr VERSION '1.0'")
+        old.cluster.run("psql", "-X", "-v", "ON_ERROR_STOP=1", dbname=copy.name, input=script)
+        copy.run(UPDATE)
+        sources = "SELECT (s).source FROM history ORDER BY 1"
+        assert copy.column(sources) == old.column(sources) != []
 
 
 def test_a_dump_after_the_update_still_has_a_users_privileges(old):
