@@ -5,7 +5,7 @@ COMMENT ON FUNCTION swr.worker() IS 'Internal: the state of this database''s wor
 CREATE OR REPLACE FUNCTION swr.progress(OUT kind text, OUT source text, OUT activity text, OUT seconds float8)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'swr_progress' LANGUAGE c;
 COMMENT ON FUNCTION swr.progress() IS
-    'Internal: how long the worker''s turn and each helper''s task have lasted, and each source''s recent effort';
+    'Internal: how long the worker''s round and each helper''s task have lasted, and each source''s recent effort';
 
 CREATE OR REPLACE FUNCTION @extschema@.swr_health(OUT check_name text, OUT ok boolean, OUT detail text)
 RETURNS SETOF record
@@ -51,7 +51,7 @@ WITH worker AS (
     SELECT 'worker', format('the worker has made no progress for %s s', shown) || coalesce(
         ', while ' || work || ': ' || remedy || '; with a higher max_worker_processes, a helper would do that',
         ': see its wait event in pg_stat_activity, or terminate it')
-    FROM progress WHERE kind = 'turn' AND seconds > 2 AND NOT pg_is_in_recovery()
+    FROM progress WHERE kind = 'round' AND seconds > 2 AND NOT pg_is_in_recovery()
     UNION ALL
     SELECT 'worker', format('a helper has spent %s s on one task, %s: %s', shown, work, remedy)
     FROM progress WHERE kind = 'task' AND seconds > 3

@@ -203,7 +203,7 @@ add_progress(FunctionCallInfo fcinfo, const char *kind, const SwrSourceState *so
 }
 
 /*
- * Lists how long the worker's turn and each helper's task have lasted so far, and how much time
+ * Lists how long the worker's round and each helper's task have lasted so far, and how much time
  * each source's slow work has lately taken.
  */
 Datum
@@ -215,8 +215,8 @@ swr_progress(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	if (worker.pid != 0)
-		add_progress(fcinfo, "turn", swr_area_address(worker.occupation.source),
-					 worker.occupation.activity, now - worker.turned_at);
+		add_progress(fcinfo, "round", swr_area_address(worker.occupation.source),
+					 worker.occupation.activity, now - worker.round_began_at);
 	for (int i = 0; i < SWR_MAX_HELPERS; i++)
 	{
 		SwrOccupation task = swr_helper_slots_occupation(i);

@@ -58,7 +58,7 @@ error_of(const SwrRead *read)
 static void
 describe(const SwrRead *read, Datum key, SwrValues *result)
 {
-	const SwrSnapshotState *facts = &read->snapshot.facts;
+	const SwrSnapshotFacts *facts = &read->snapshot.facts;
 	bool serves_data = swr_freshness_serves_data(read->status);
 	TimestampTz dated = serves_data							   ? facts->fetched_at
 						: read->status == SWR_STATUS_NOT_FOUND ? facts->not_found_at
@@ -109,7 +109,7 @@ wait_argument(FunctionCallInfo fcinfo)
 	int64 wait;
 
 	if (PG_ARGISNULL(2))
-		return SWR_SOURCE_WAIT;
+		return SWR_AUDIENCE_WAIT;
 	wait = swr_clock_duration(PG_GETARG_INTERVAL_P(2));
 	if (wait < 0)
 		ereport(ERROR,

@@ -41,7 +41,7 @@ static const char *
 manual_reason(SwrClaimResult result, const SwrClaim *claim)
 {
 	static const char *const reasons[] = {
-		[SWR_CLAIM_COOLDOWN] = "cooldown",	   [SWR_CLAIM_IN_FLIGHT] = "in_flight",
+		[SWR_CLAIM_COOLDOWN] = "cooldown",	   [SWR_CLAIM_PENDING] = "in_flight",
 		[SWR_CLAIM_BUSY] = "in_flight",		   [SWR_CLAIM_BACKOFF] = "backoff",
 		[SWR_CLAIM_QUEUE_FULL] = "queue_full", [SWR_CLAIM_QUEUED] = "queued"};
 

@@ -32,7 +32,7 @@ write_bytes(SwrCodec *codec, const void *bytes, int64 len)
  * The file must exist, and be empty.  Truncating it would have ext4 write it to the disk at once.
  */
 void
-swr_codec_write(SwrFile file, SwrCoder coder, void *thing)
+swr_codec_write(SwrFile file, SwrSerializer serializer, void *thing)
 {
 	SwrCodec *codec = palloc0(sizeof(SwrCodec));
 
@@ -45,7 +45,7 @@ swr_codec_write(SwrFile file, SwrCoder coder, void *thing)
 	{
 		int len;
 
-		coder(codec, thing);
+		serializer(codec, thing);
 		len = codec->message.len;
 		appendBinaryStringInfo(&codec->message, (char *) &len, sizeof(len));
 		write_bytes(codec, codec->message.data, codec->message.len);
@@ -59,7 +59,7 @@ swr_codec_write(SwrFile file, SwrCoder coder, void *thing)
 
 /* What the pointers lead to is allocated in the current memory context. */
 void
-swr_codec_read(SwrFile file, SwrCoder coder, void *thing)
+swr_codec_read(SwrFile file, SwrSerializer serializer, void *thing)
 {
 	SwrCodec codec = {.is_reading = true, .file = file};
 	int fd = swr_file_open(file, O_RDONLY);
@@ -73,7 +73,7 @@ swr_codec_read(SwrFile file, SwrCoder coder, void *thing)
 	part.offset -= part.len;
 	codec.message.data = swr_file_load(&part);
 	codec.message.len = (int) part.len;
-	coder(&codec, thing);
+	serializer(&codec, thing);
 	pq_getmsgend(&codec.message);
 }
 
@@ -109,7 +109,7 @@ swr_codec_string(SwrCodec *codec, const char *string)
 
 /* An item is NULL before it is read. */
 List *
-swr_codec_list(SwrCodec *codec, List *list, void (*code_item)(SwrCodec *codec, void **item))
+swr_codec_list(SwrCodec *codec, List *list, void (*serialize_item)(SwrCodec *codec, void **item))
 {
 	int count = codec->is_reading ? 0 : list_length(list);
 	List *coded = NIL;
@@ -119,7 +119,7 @@ swr_codec_list(SwrCodec *codec, List *list, void (*code_item)(SwrCodec *codec, v
 	{
 		void *item = codec->is_reading ? NULL : list_nth(list, i);
 
-		code_item(codec, &item);
+		serialize_item(codec, &item);
 		coded = lappend(coded, item);
 	}
 	return codec->is_reading ? coded : list;

@@ -21,16 +21,16 @@ typedef struct SwrCodec
 } SwrCodec;
 
 /* Lists the fields of something to the functions below, which write or read each in turn. */
-typedef void (*SwrCoder)(SwrCodec *codec, void *thing);
+typedef void (*SwrSerializer)(SwrCodec *codec, void *thing);
 
-extern void swr_codec_write(SwrFile file, SwrCoder coder, void *thing);
-extern void swr_codec_read(SwrFile file, SwrCoder coder, void *thing);
+extern void swr_codec_write(SwrFile file, SwrSerializer serializer, void *thing);
+extern void swr_codec_read(SwrFile file, SwrSerializer serializer, void *thing);
 
 extern void swr_codec_bytes(SwrCodec *codec, void *bytes, Size len);
 extern void *swr_codec_array(SwrCodec *codec, const void *items, int count, Size item_size);
 extern char *swr_codec_string(SwrCodec *codec, const char *string);
 extern List *swr_codec_list(SwrCodec *codec, List *list,
-							void (*code_item)(SwrCodec *codec, void **item));
+							void (*serialize_item)(SwrCodec *codec, void **item));
 extern void swr_codec_span(SwrCodec *codec, SwrSpan *span);
 extern void swr_codec_blob(SwrCodec *codec, SwrBlob *blob);
 

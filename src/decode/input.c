@@ -51,7 +51,7 @@ swr_input_is_light(const SwrDecodeInput *input)
 }
 
 static const SwrSource *
-code_options(SwrCodec *codec, const SwrSource *written)
+serialize_options(SwrCodec *codec, const SwrSource *written)
 {
 	SwrSource *source = codec->is_reading
 							? palloc0(sizeof(SwrSource))
@@ -77,7 +77,7 @@ code_options(SwrCodec *codec, const SwrSource *written)
 }
 
 static void
-code_headers(SwrCodec *codec, SwrFields *headers)
+serialize_headers(SwrCodec *codec, SwrFields *headers)
 {
 	SwrField *items = swr_codec_array(codec, headers->items, headers->count, sizeof(SwrField));
 
@@ -90,7 +90,7 @@ code_headers(SwrCodec *codec, SwrFields *headers)
 }
 
 static void
-code_page(SwrCodec *codec, void **page)
+serialize_page(SwrCodec *codec, void **page)
 {
 	if (codec->is_reading)
 		*page = palloc0(sizeof(SwrBlob));
@@ -98,17 +98,17 @@ code_page(SwrCodec *codec, void **page)
 }
 
 void
-swr_input_code(SwrCodec *codec, SwrDecodeInput *input)
+swr_input_serialize(SwrCodec *codec, SwrDecodeInput *input)
 {
 	SwrId *ids;
 
 	swr_codec_value(codec, *input);
-	input->source = code_options(codec, input->source);
-	code_headers(codec, &input->headers);
+	input->source = serialize_options(codec, input->source);
+	serialize_headers(codec, &input->headers);
 	swr_codec_blob(codec, &input->body);
 	input->next_link = swr_codec_string(codec, input->next_link);
 	input->page.text = swr_codec_string(codec, input->page.text);
-	input->pages = swr_codec_list(codec, input->pages, code_page);
+	input->pages = swr_codec_list(codec, input->pages, serialize_page);
 	ids =
 		codec->is_reading ? palloc0(sizeof(SwrId) * input->nids) : unconstify(SwrId *, input->ids);
 	for (int i = 0; i < input->nids; i++)

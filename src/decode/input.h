@@ -38,7 +38,7 @@ typedef enum SwrAnswerKind
 {
 	SWR_ANSWER_PAYLOAD,
 	SWR_ANSWER_NOT_FOUND,
-	SWR_ANSWER_FAILURE
+	SWR_ANSWER_NONE /* the key fails */
 } SwrAnswerKind;
 
 /* What a response says of one key. */
@@ -62,7 +62,7 @@ typedef struct SwrDecoded
 	SwrAnswer *answers; /* one for each id */
 	SwrPage next_page;
 } SwrDecoded;
-extern void swr_input_code(SwrCodec *codec, SwrDecodeInput *input);
+extern void swr_input_serialize(SwrCodec *codec, SwrDecodeInput *input);
 extern void swr_input_code_result(SwrCodec *codec, SwrDecoded *decoded, int nids);
 extern bool swr_input_has_paths(const SwrDecodeInput *input);
 extern bool swr_input_is_light(const SwrDecodeInput *input);

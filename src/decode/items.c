@@ -91,7 +91,7 @@ item_for(const Items *found, const SwrId *id)
 static SwrAnswer
 failure(const char *error)
 {
-	return (SwrAnswer){.kind = SWR_ANSWER_FAILURE, .error = error};
+	return (SwrAnswer){.kind = SWR_ANSWER_NONE, .error = error};
 }
 
 typedef struct Extraction

@@ -57,7 +57,7 @@ accept_answers(SwrJob *job)
 {
 	static const SwrOutcomeKind kinds[] = {[SWR_ANSWER_PAYLOAD] = SWR_OUTCOME_PAYLOAD,
 										   [SWR_ANSWER_NOT_FOUND] = SWR_OUTCOME_NOT_FOUND,
-										   [SWR_ANSWER_FAILURE] = SWR_OUTCOME_FAILURE};
+										   [SWR_ANSWER_NONE] = SWR_OUTCOME_FAILURE};
 
 	if (job->exchange.is_same_body)
 	{

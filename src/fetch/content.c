@@ -131,23 +131,23 @@ swr_content_decode(SwrJob *job)
 }
 
 static void
-code_secret(SwrCodec *codec, void **secret)
+serialize_secret(SwrCodec *codec, void **secret)
 {
 	*secret = swr_codec_string(codec, *secret);
 }
 
 static void
-code_task(SwrCodec *codec, void *thing)
+serialize_task(SwrCodec *codec, void *thing)
 {
 	Content *content = thing;
 
-	swr_input_code(codec, &content->input);
+	swr_input_serialize(codec, &content->input);
 	swr_codec_value(codec, content->is_shown);
-	content->secrets = swr_codec_list(codec, content->secrets, code_secret);
+	content->secrets = swr_codec_list(codec, content->secrets, serialize_secret);
 }
 
 static void
-code_result(SwrCodec *codec, void *thing)
+serialize_result(SwrCodec *codec, void *thing)
 {
 	Content *content = thing;
 
@@ -161,7 +161,7 @@ swr_content_write_task(SwrJob *job, SwrFile task)
 {
 	Content content = content_of(job);
 
-	swr_codec_write(task, code_task, &content);
+	swr_codec_write(task, serialize_task, &content);
 }
 
 static void
@@ -170,12 +170,12 @@ decode_task(void *arg)
 	const SwrFile *files = arg;
 	Content content = {0};
 
-	swr_codec_read(files[0], code_task, &content);
+	swr_codec_read(files[0], serialize_task, &content);
 	if (content.input.body.len > BULKY_BYTES)
 		swr_sandbox_be_nice();
 	swr_sandbox_expect(content.input.body.len * USUAL_GROWTH);
 	decode(&content);
-	swr_codec_write(files[1], code_result, &content);
+	swr_codec_write(files[1], serialize_result, &content);
 }
 
 /* This is the helper's part. */
@@ -214,7 +214,7 @@ swr_content_take_result(SwrJob *job, SwrSandboxEnd end, SwrFile result)
 	Assert(job->state == SWR_JOB_AT_HELPER && end != SWR_SANDBOX_INTERRUPTED);
 	swr_file_remove_with(result, job->context);
 	if (end == SWR_SANDBOX_DONE)
-		swr_codec_read(result, code_result, &content);
+		swr_codec_read(result, serialize_result, &content);
 	else
 		content.decoded =
 			(SwrDecoded){.verdict = content.input.verdict, .error = describe_end(end)};

@@ -14,7 +14,7 @@
 #include "store/outcome.h"
 
 /*
- * Each state is left by one step, which its comment names with the states that usually follow.
+ * Each state's comment names the step that moves a job on, and the states that usually follow.
  * README.md has the diagram, and job.c the table of all that may.
  */
 typedef enum SwrJobState
@@ -112,7 +112,7 @@ struct SwrJob
 {
 	SwrJobState state;
 	dlist_node node; /* in its lane's list if it is ready, and else in its state's */
-	int place;		 /* among the jobs that steps.c is sorting */
+	int sort_index;	 /* among the jobs that steps.c is sorting */
 	MemoryContext context;
 	const SwrCompletion *completion;
 	void *completion_data;

@@ -31,7 +31,7 @@ refuse_token(SwrJob *job, const SwrTokenResponse *result)
 	const SwrClient *client = job->source->client;
 	bool shared = (result->client_refused ? client->own_parts : client->parts) == 0;
 	bool outage = swr_verdict_is_fault(job->exchange.response.status, false);
-	bool is_accounts = job->account != NULL && (client->parts & ~job->source->account_parts) == 0;
+	bool is_of_account = job->account != NULL && (client->parts & ~job->source->account_parts) == 0;
 	bool passing = swr_verdict_is_passing(job->exchange.response.status);
 	char *error = describe_refusal(job, result);
 
@@ -45,9 +45,9 @@ refuse_token(SwrJob *job, const SwrTokenResponse *result)
 		return;
 	}
 	swr_upstream_report(
-		job, (SwrCircuitEvent){.faults = shared					 ? PG_INT32_MAX
-										 : outage || is_accounts ? 1
-																 : 0,
+		job, (SwrCircuitEvent){.faults = shared					   ? PG_INT32_MAX
+										 : outage || is_of_account ? 1
+																   : 0,
 							   .is_shared = shared,
 							   .spares_source = !outage || client->token_url.host_parts != 0});
 	if (!shared)

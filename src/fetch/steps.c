@@ -59,7 +59,7 @@ least_served_first(const ListCell *a, const ListCell *b)
 	const SwrJob *other = lfirst(b);
 	int order = swr_fair_compare(one->lane->virtual_time, other->lane->virtual_time);
 
-	return order != 0 ? order : one->place - other->place;
+	return order != 0 ? order : one->sort_index - other->sort_index;
 }
 
 /* Advances jobs for a slice of time.  Returns those that it has not reached. */
@@ -71,7 +71,7 @@ advance_some(List *jobs)
 	if (jobs == NIL)
 		return NIL;
 	foreach(cell, jobs)
-		((SwrJob *) lfirst(cell))->place = foreach_current_index(cell);
+		((SwrJob *) lfirst(cell))->sort_index = foreach_current_index(cell);
 	list_sort(jobs, least_served_first);
 	return swr_transaction_for_each(jobs, advance, fail, swr_clock_now() + SWR_TIME_SLICE);
 }

@@ -22,7 +22,7 @@
 typedef struct LongThrottle
 {
 	SwrLane *lane;
-	bool is_accounts;
+	bool is_of_account;
 	uint64 account;
 } LongThrottle;
 
@@ -37,12 +37,12 @@ is_current(const SwrJob *job, const SwrSource *source)
 }
 
 static void
-remember_throttle(const SwrJob *job, bool is_accounts)
+remember_throttle(const SwrJob *job, bool is_of_account)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	LongThrottle *throttle = palloc(sizeof(LongThrottle));
 
-	*throttle = (LongThrottle){job->lane, is_accounts, is_accounts ? job->account->hash : 0};
+	*throttle = (LongThrottle){job->lane, is_of_account, is_of_account ? job->account->hash : 0};
 	unstored_throttles = lappend(unstored_throttles, throttle);
 	MemoryContextSwitchTo(caller);
 }
@@ -161,20 +161,20 @@ write_throttles(SwrWriter *writer, void *all_written)
 
 		if (lane->source == NULL)
 			continue;
-		if (throttle->is_accounts &&
+		if (throttle->is_of_account &&
 			swr_clock_now() - lane->throttles_cleaned_at > CLEANING_INTERVAL)
 		{
 			swr_throttle_delete_ended(writer, lane->source);
 			lane->throttles_cleaned_at = swr_clock_now();
 		}
 		if (!swr_throttle_store(writer, lane->source,
-								throttle->is_accounts ? &throttle->account : NULL))
+								throttle->is_of_account ? &throttle->account : NULL))
 			*(bool *) all_written = false;
 	}
 }
 
 /*
- * Puts the long throttles that have begun on disk.  One that cannot be is tried in the next turn.
+ * Puts the long throttles that have begun on disk.  One that cannot be is tried in the next round.
  */
 void
 swr_upstream_store_throttles(void)
@@ -189,7 +189,7 @@ swr_upstream_store_throttles(void)
 		return;
 	/* Many accounts may be throttled in a row, so theirs are left to the next flush. */
 	foreach(cell, unstored_throttles)
-		if (!((LongThrottle *) lfirst(cell))->is_accounts)
+		if (!((LongThrottle *) lfirst(cell))->is_of_account)
 			swr_flush();
 	list_free_deep(unstored_throttles);
 	unstored_throttles = NIL;

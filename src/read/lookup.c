@@ -2,9 +2,9 @@
  * lookup.c
  *	  Looking one key up: what is stored, what that means, and whether to demand a refresh.
  *
- * A fresh key costs one fetch of one row. A refresh moves from the mailbox to the queue to the
+ * A fresh key costs the reading of one row. A refresh moves from the mailbox to the queue to the
  * snapshot, while the lookup runs. So the mailbox is checked first, and a snapshot with a lease but
- * no queue row is fetched again.
+ * no queue row is read again.
  */
 #include "postgres.h"
 
@@ -24,7 +24,7 @@ static void
 set_status(SwrRead *read)
 {
 	const SwrAges *ages = &read->audience->ages;
-	const SwrSnapshotState *facts = &read->snapshot.facts;
+	const SwrSnapshotFacts *facts = &read->snapshot.facts;
 
 	read->status = swr_freshness_status(ages, facts, read->audience->ttl, &read->hold,
 										read->wait_ran_out, read->now);
@@ -147,7 +147,7 @@ void
 swr_lookup_count(const SwrRead *read)
 {
 	SwrCounters *counters = &read->source->state->counters;
-	const SwrSnapshotState *facts = &read->snapshot.facts;
+	const SwrSnapshotFacts *facts = &read->snapshot.facts;
 
 	StaticAssertStmt(SWR_STATUS_MISS + 1 == SWR_STATUS_COUNT, "a counter for each status");
 	swr_counters_add(counters, SWR_COUNT_STATUS + (int) read->status, 1);

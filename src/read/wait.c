@@ -36,7 +36,7 @@ SwrWait
 swr_wait_demand(SwrRead *read, int64 wait, SwrMoment start)
 {
 	SwrWait begun = {
-		.deadline = swr_clock_add(start, wait == SWR_SOURCE_WAIT ? read->audience->wait : wait)};
+		.deadline = swr_clock_add(start, wait == SWR_AUDIENCE_WAIT ? read->audience->wait : wait)};
 
 	begun.will_wait = !swr_freshness_has_answer(read->status) && begun.deadline > start &&
 					  can_succeed(read, begun.deadline);
@@ -72,8 +72,8 @@ is_new(TimestampTz before, TimestampTz after)
 static bool
 has_outcome(SwrRead *read, const SwrWait *wait)
 {
-	const SwrSnapshotState *before = &wait->before;
-	const SwrSnapshotState *facts = &read->snapshot.facts;
+	const SwrSnapshotFacts *before = &wait->before;
+	const SwrSnapshotFacts *facts = &read->snapshot.facts;
 	bool stands = facts->invalidated_at == SWR_NO_TIME && facts->failures == 0;
 
 	if (stands && is_new(before->not_found_at, facts->not_found_at))

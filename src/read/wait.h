@@ -8,7 +8,7 @@
 #include "read/lookup.h"
 
 /* The caller gave no wait, so the audience's applies. */
-#define SWR_SOURCE_WAIT (-1)
+#define SWR_AUDIENCE_WAIT (-1)
 
 /* What a read needs in order to go on waiting. */
 typedef struct SwrWait
@@ -16,7 +16,7 @@ typedef struct SwrWait
 	bool will_wait;
 	SwrMoment deadline;
 	TimestampTz earliest_send; /* a payload dated before this was put, and is not the refresh's */
-	SwrSnapshotState before;   /* the snapshot when the wait began */
+	SwrSnapshotFacts before;   /* the snapshot when the wait began */
 } SwrWait;
 
 extern SwrWait swr_wait_demand(SwrRead *read, int64 wait, SwrMoment start);

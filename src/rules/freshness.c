@@ -11,7 +11,7 @@
 /* The least time for which a row is kept after its backoff or not-found answer has ended. */
 #define LEAST_MEMORY SWR_SECONDS(10)
 
-const SwrSnapshotState swr_freshness_nothing = {.fetched_at = SWR_NO_TIME,
+const SwrSnapshotFacts swr_freshness_nothing = {.fetched_at = SWR_NO_TIME,
 												.source_version = SWR_NO_TIME,
 												.written_at = SWR_NO_TIME,
 												.next_attempt_at = SWR_NO_TIME,
@@ -38,21 +38,21 @@ swr_freshness_hold_name(SwrHoldReason reason)
 }
 
 static bool
-is_not_found(const SwrSnapshotState *facts)
+is_not_found(const SwrSnapshotFacts *facts)
 {
 	return facts->not_found_at != SWR_NO_TIME;
 }
 
 /* When retention erases the payload, even one that a not-found answer hides. */
 TimestampTz
-swr_freshness_erase_at(const SwrAges *ages, const SwrSnapshotState *facts)
+swr_freshness_erase_at(const SwrAges *ages, const SwrSnapshotFacts *facts)
 {
 	return facts->has_data ? swr_clock_add(facts->fetched_at, ages->retention) : SWR_NEVER;
 }
 
 /* Whether the latest answer is a payload that may still be kept. */
 bool
-swr_freshness_has_payload(const SwrAges *ages, const SwrSnapshotState *facts, TimestampTz now)
+swr_freshness_has_payload(const SwrAges *ages, const SwrSnapshotFacts *facts, TimestampTz now)
 {
 	return facts->has_data && !is_not_found(facts) && now < swr_freshness_erase_at(ages, facts);
 }
@@ -62,14 +62,14 @@ swr_freshness_has_payload(const SwrAges *ages, const SwrSnapshotState *facts, Ti
  * outlast one not-found answer, which may be a stray.
  */
 bool
-swr_freshness_is_mirrored(const SwrSnapshotState *facts)
+swr_freshness_is_mirrored(const SwrSnapshotFacts *facts)
 {
 	return facts->has_data && (!is_not_found(facts) || (facts->not_founds == 1 && !facts->final));
 }
 
 /* The first change of the source that the payload does not reflect. */
 static TimestampTz
-outdated_at(const SwrAges *ages, const SwrSnapshotState *facts)
+outdated_at(const SwrAges *ages, const SwrSnapshotFacts *facts)
 {
 	TimestampTz version =
 		facts->source_version != SWR_NO_TIME ? facts->source_version : facts->fetched_at;
@@ -81,13 +81,13 @@ outdated_at(const SwrAges *ages, const SwrSnapshotState *facts)
 }
 
 bool
-swr_freshness_is_outdated(const SwrAges *ages, const SwrSnapshotState *facts)
+swr_freshness_is_outdated(const SwrAges *ages, const SwrSnapshotFacts *facts)
 {
 	return outdated_at(ages, facts) != SWR_NEVER;
 }
 
 static int64
-not_found_lifetime(const SwrAges *ages, const SwrSnapshotState *facts, int64 ttl)
+not_found_lifetime(const SwrAges *ages, const SwrSnapshotFacts *facts, int64 ttl)
 {
 	if (ages->not_found_ttl != SWR_RISING_TTL)
 		return ages->not_found_ttl;
@@ -98,7 +98,7 @@ not_found_lifetime(const SwrAges *ages, const SwrSnapshotState *facts, int64 ttl
 
 /* When the latest answer expires.  An event that expired it is past, even if it is dated later. */
 TimestampTz
-swr_freshness_expires_at(const SwrAges *ages, const SwrSnapshotState *facts, int64 ttl,
+swr_freshness_expires_at(const SwrAges *ages, const SwrSnapshotFacts *facts, int64 ttl,
 						 TimestampTz now)
 {
 	TimestampTz event = is_not_found(facts) ? SWR_NEVER : outdated_at(ages, facts);
@@ -120,7 +120,7 @@ swr_freshness_expires_at(const SwrAges *ages, const SwrSnapshotState *facts, int
 
 /* Until when the payload can be served while refreshes fail; SWR_NO_TIME if there is none. */
 TimestampTz
-swr_freshness_served_until(const SwrAges *ages, const SwrSnapshotState *facts, int64 ttl,
+swr_freshness_served_until(const SwrAges *ages, const SwrSnapshotFacts *facts, int64 ttl,
 						   TimestampTz now)
 {
 	TimestampTz until;
@@ -133,7 +133,7 @@ swr_freshness_served_until(const SwrAges *ages, const SwrSnapshotState *facts, i
 }
 
 SwrStatus
-swr_freshness_status(const SwrAges *ages, const SwrSnapshotState *facts, int64 ttl,
+swr_freshness_status(const SwrAges *ages, const SwrSnapshotFacts *facts, int64 ttl,
 					 const SwrHold *hold, bool wait_ran_out, TimestampTz now)
 {
 	TimestampTz expiry = swr_freshness_expires_at(ages, facts, ttl, now);
@@ -156,7 +156,7 @@ swr_freshness_status(const SwrAges *ages, const SwrSnapshotState *facts, int64 t
 
 /* Whether the key is due, provided that it is not queued. */
 bool
-swr_freshness_is_due(const SwrAges *ages, const SwrSnapshotState *facts, int64 ttl, TimestampTz now)
+swr_freshness_is_due(const SwrAges *ages, const SwrSnapshotFacts *facts, int64 ttl, TimestampTz now)
 {
 	if (now < facts->next_attempt_at)
 		return false;
@@ -171,7 +171,7 @@ swr_freshness_is_due(const SwrAges *ages, const SwrSnapshotState *facts, int64 t
 
 /* When a pin next refreshes its key.  With "every" 0, this is swr_refresh's rule too. */
 TimestampTz
-swr_freshness_pin_due_at(const SwrAges *ages, const SwrSnapshotState *facts, int64 every)
+swr_freshness_pin_due_at(const SwrAges *ages, const SwrSnapshotFacts *facts, int64 every)
 {
 	TimestampTz at = SWR_NO_TIME;
 
@@ -197,7 +197,7 @@ remembered_until(TimestampTz start, TimestampTz end)
 
 /* When a row that has no payload and is not queued can be deleted. */
 TimestampTz
-swr_freshness_clear_at(const SwrAges *ages, const SwrSnapshotState *facts, int64 longest_ttl)
+swr_freshness_clear_at(const SwrAges *ages, const SwrSnapshotFacts *facts, int64 longest_ttl)
 {
 	TimestampTz at = swr_clock_add(facts->written_at, EMPTY_ROW_GRACE);
 
@@ -217,7 +217,7 @@ swr_freshness_clear_at(const SwrAges *ages, const SwrSnapshotState *facts, int64
 
 /* Ends a backoff or a not-found answer, because the request has changed since it was made. */
 void
-swr_freshness_lift(SwrSnapshotState *facts)
+swr_freshness_end_backoff(SwrSnapshotFacts *facts)
 {
 	facts->next_attempt_at = SWR_NO_TIME;
 	facts->retry_flags = 0;
@@ -235,7 +235,7 @@ swr_freshness_lift(SwrSnapshotState *facts)
  * ago.  An answer with such a date has expired, and such a backoff or cooldown has ended.
  */
 void
-swr_freshness_distrust_future(SwrSnapshotState *facts, TimestampTz now)
+swr_freshness_distrust_future(SwrSnapshotFacts *facts, TimestampTz now)
 {
 	TimestampTz latest = now + SWR_CLOCK_TOLERANCE;
 
@@ -255,7 +255,7 @@ swr_freshness_distrust_future(SwrSnapshotState *facts, TimestampTz now)
  * "moved_at" is when a breaker that has tripped becomes half open, or when one that has not closed.
  */
 void
-swr_freshness_follow_breaker(SwrSnapshotState *facts, bool tripped, TimestampTz moved_at,
+swr_freshness_follow_breaker(SwrSnapshotFacts *facts, bool tripped, TimestampTz moved_at,
 							 TimestampTz now)
 {
 	int reason = tripped ? SWR_RETRY_AS_TRIAL : SWR_RETRY_AFTER_CLOSE;

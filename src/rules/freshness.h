@@ -18,7 +18,7 @@ typedef enum SwrStatus
 	SWR_STATUS_MISS
 } SwrStatus;
 
-/* Why a source sends nothing; the first that applies is reported. */
+/* Why a source or an account sends nothing; the first that applies is reported. */
 typedef enum SwrHoldReason
 {
 	SWR_HOLD_NONE,
@@ -32,9 +32,9 @@ typedef enum SwrHoldReason
 typedef struct SwrHold
 {
 	SwrHoldReason reason;
-	bool stopped;	   /* nothing is queued either */
-	TimestampTz until; /* when every reason has ended; SWR_NEVER if that is not known */
-	bool is_accounts;  /* the reason is that of the key's account, and not the whole source's */
+	bool stopped;		/* nothing is queued either */
+	TimestampTz until;	/* when every reason has ended; SWR_NEVER if that is not known */
+	bool is_of_account; /* the reason is that of the key's account, and not the whole source's */
 } SwrHold;
 
 /* A not-found answer lasts a minute, then an hour, and from then on the audience's TTL. */
@@ -58,8 +58,11 @@ typedef struct SwrAges
 #define SWR_RETRY_AS_TRIAL 0x02	   /* a backoff has been cut short for a half-open breaker */
 #define SWR_RETRY_AFTER_CLOSE 0x04 /* a backoff has been cut short because a breaker closed */
 
-/* What a row of swr.snapshots says.  A time that is not set is SWR_NO_TIME. */
-typedef struct SwrSnapshotState
+/*
+ * A snapshot's times and counts.  swr_snapshot_decode corrects those of the row for a step of the
+ * clock, a changed request and the breaker.  A time that is not set is SWR_NO_TIME.
+ */
+typedef struct SwrSnapshotFacts
 {
 	bool has_data;
 	bool final;
@@ -74,32 +77,32 @@ typedef struct SwrSnapshotState
 	TimestampTz last_manual_at;
 	TimestampTz invalidated_at;
 	TimestampTz not_found_at;
-} SwrSnapshotState;
+} SwrSnapshotFacts;
 
-extern const SwrSnapshotState swr_freshness_nothing;
+extern const SwrSnapshotFacts swr_freshness_nothing;
 
 extern const char *swr_freshness_status_name(SwrStatus status);
 extern const char *swr_freshness_hold_name(SwrHoldReason reason);
-extern bool swr_freshness_has_payload(const SwrAges *ages, const SwrSnapshotState *facts,
+extern bool swr_freshness_has_payload(const SwrAges *ages, const SwrSnapshotFacts *facts,
 									  TimestampTz now);
-extern bool swr_freshness_is_mirrored(const SwrSnapshotState *facts);
-extern bool swr_freshness_is_outdated(const SwrAges *ages, const SwrSnapshotState *facts);
-extern SwrStatus swr_freshness_status(const SwrAges *ages, const SwrSnapshotState *facts, int64 ttl,
+extern bool swr_freshness_is_mirrored(const SwrSnapshotFacts *facts);
+extern bool swr_freshness_is_outdated(const SwrAges *ages, const SwrSnapshotFacts *facts);
+extern SwrStatus swr_freshness_status(const SwrAges *ages, const SwrSnapshotFacts *facts, int64 ttl,
 									  const SwrHold *hold, bool wait_ran_out, TimestampTz now);
-extern bool swr_freshness_is_due(const SwrAges *ages, const SwrSnapshotState *facts, int64 ttl,
+extern bool swr_freshness_is_due(const SwrAges *ages, const SwrSnapshotFacts *facts, int64 ttl,
 								 TimestampTz now);
-extern TimestampTz swr_freshness_pin_due_at(const SwrAges *ages, const SwrSnapshotState *facts,
+extern TimestampTz swr_freshness_pin_due_at(const SwrAges *ages, const SwrSnapshotFacts *facts,
 											int64 every);
-extern TimestampTz swr_freshness_erase_at(const SwrAges *ages, const SwrSnapshotState *facts);
-extern TimestampTz swr_freshness_clear_at(const SwrAges *ages, const SwrSnapshotState *facts,
+extern TimestampTz swr_freshness_erase_at(const SwrAges *ages, const SwrSnapshotFacts *facts);
+extern TimestampTz swr_freshness_clear_at(const SwrAges *ages, const SwrSnapshotFacts *facts,
 										  int64 longest_ttl);
-extern TimestampTz swr_freshness_expires_at(const SwrAges *ages, const SwrSnapshotState *facts,
+extern TimestampTz swr_freshness_expires_at(const SwrAges *ages, const SwrSnapshotFacts *facts,
 											int64 ttl, TimestampTz now);
-extern TimestampTz swr_freshness_served_until(const SwrAges *ages, const SwrSnapshotState *facts,
+extern TimestampTz swr_freshness_served_until(const SwrAges *ages, const SwrSnapshotFacts *facts,
 											  int64 ttl, TimestampTz now);
-extern void swr_freshness_lift(SwrSnapshotState *facts);
-extern void swr_freshness_distrust_future(SwrSnapshotState *facts, TimestampTz now);
-extern void swr_freshness_follow_breaker(SwrSnapshotState *facts, bool tripped,
+extern void swr_freshness_end_backoff(SwrSnapshotFacts *facts);
+extern void swr_freshness_distrust_future(SwrSnapshotFacts *facts, TimestampTz now);
+extern void swr_freshness_follow_breaker(SwrSnapshotFacts *facts, bool tripped,
 										 TimestampTz moved_at, TimestampTz now);
 
 static inline bool

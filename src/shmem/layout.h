@@ -132,7 +132,7 @@ typedef struct SwrRegistry
 	int pid; /* 0 if there is no worker */
 	Latch *latch;
 	SwrMoment launched_at;
-	SwrMoment turned_at; /* when its loop last began a turn; written without the lock */
+	SwrMoment round_began_at; /* when its loop last began a round; written without the lock */
 	SwrOccupation occupation;
 	SwrMoment sleeps_until; /* SWR_NO_TIME while it is awake */
 	pg_atomic_uint64 resume_at;

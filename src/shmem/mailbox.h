@@ -33,7 +33,7 @@ typedef struct SwrDemand
 	TransactionId
 		change_xid; /* an uncommitted change of the source that every read was made under */
 
-	/* Set by swr_claim_demand, and true only once its transaction has committed. */
+	/* Set by swr_claim_demand, and to be trusted only if its transaction then commits. */
 	bool claimed; /* a queue row was inserted for it */
 	bool settled; /* nothing more is to be done for it */
 } SwrDemand;

@@ -135,7 +135,7 @@ swr_registry_enter(void)
 		registry->no_slot = false;
 		registry->blocked_by_ddl = false;
 		registry->is_offline = true; /* until the worker has looked */
-		registry->turned_at = swr_clock_now();
+		registry->round_began_at = swr_clock_now();
 		registry->occupation = (SwrOccupation){0};
 		pg_atomic_write_u64(&registry->resume_at, SWR_NEVER);
 	}

@@ -112,7 +112,7 @@ swr_hold_of(const SwrSource *source, const SwrKey *key, TimestampTz now)
 		bool was_free = hold.reason == SWR_HOLD_NONE;
 
 		swr_hold_add_circuits(&hold, &circuits);
-		hold.is_accounts = was_free;
+		hold.is_of_account = was_free;
 	}
 	return hold;
 }
@@ -130,7 +130,7 @@ swr_hold_describe(const SwrSource *source, const SwrHold *hold)
 
 	return missing != NULL
 			   ? missing
-			   : psprintf("%ssource \"%s\" %s", hold->is_accounts ? "the key's account of " : "",
+			   : psprintf("%ssource \"%s\" %s", hold->is_of_account ? "the key's account of " : "",
 						  source->name, states[hold->reason]);
 }
 

@@ -27,7 +27,7 @@ refuse(SwrClaim *claim, SwrClaimResult result, TimestampTz retry_at)
 
 /* The refusals that come before looking at the queue.  A demand passed them when it was posted. */
 static SwrClaimResult
-check_source(SwrClaim *claim, const SwrSnapshotState *facts, TimestampTz now)
+check_source(SwrClaim *claim, const SwrSnapshotFacts *facts, TimestampTz now)
 {
 	bool manual = claim->priority == SWR_PRIORITY_MANUAL;
 	TimestampTz cooled_at =
@@ -46,10 +46,10 @@ check_source(SwrClaim *claim, const SwrSnapshotState *facts, TimestampTz now)
 	hold = swr_hold_of(claim->source, claim->key, now);
 	claim->hold = hold.reason;
 	/* A throttled account's pins would fill the room that the other accounts' need. */
-	if (manual || (claim->every > 0 && hold.is_accounts) ? hold.reason != SWR_HOLD_NONE
-														 : hold.stopped)
+	if (manual || (claim->every > 0 && hold.is_of_account) ? hold.reason != SWR_HOLD_NONE
+														   : hold.stopped)
 		return refuse(claim, SWR_CLAIM_HELD, hold.until);
-	return swr_mailbox_has(claim->key) ? SWR_CLAIM_IN_FLIGHT : SWR_CLAIM_ALLOWED;
+	return swr_mailbox_has(claim->key) ? SWR_CLAIM_PENDING : SWR_CLAIM_ALLOWED;
 }
 
 static bool
@@ -62,7 +62,7 @@ is_full(const SwrSource *source)
 
 /* The refusals for a key that is not queued. */
 static SwrClaimResult
-check_key(SwrClaim *claim, const SwrSnapshotState *facts, TimestampTz now)
+check_key(SwrClaim *claim, const SwrSnapshotFacts *facts, TimestampTz now)
 {
 	const SwrAges *ages = &claim->source->ages;
 
@@ -97,7 +97,7 @@ promote(SwrWriter *writer, const SwrClaim *claim, SwrQueued *queued)
 		queued->priority = claim->priority;
 		swr_queue_save(writer, claim->source, claim->key, queued);
 	}
-	return SWR_CLAIM_IN_FLIGHT;
+	return SWR_CLAIM_PENDING;
 }
 
 static const char *

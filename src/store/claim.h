@@ -12,8 +12,8 @@ typedef enum SwrClaimResult
 {
 	SWR_CLAIM_COOLDOWN,
 	SWR_CLAIM_HELD,
-	SWR_CLAIM_IN_FLIGHT,
-	SWR_CLAIM_BUSY, /* another transaction has the row */
+	SWR_CLAIM_PENDING, /* the key is demanded or queued already */
+	SWR_CLAIM_BUSY,	   /* another transaction has the row */
 	SWR_CLAIM_BACKOFF,
 	SWR_CLAIM_NEEDLESS,
 	SWR_CLAIM_QUEUE_FULL,
@@ -30,7 +30,7 @@ typedef struct SwrClaim
 	int64 every;			 /* a pin's interval; 0 for swr_refresh */
 
 	/* Set on refusal, where they apply. */
-	SwrSnapshotState facts;
+	SwrSnapshotFacts facts;
 	SwrHoldReason hold;
 	TimestampTz retry_at;
 } SwrClaim;

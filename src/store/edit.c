@@ -78,7 +78,7 @@ swr_edit_put(SwrWriter *writer, const SwrSource *source, const SwrKey *key, Datu
 			 TimestampTz fetched_at)
 {
 	SwrEdit edit;
-	SwrSnapshotState *facts = &edit.snapshot.facts;
+	SwrSnapshotFacts *facts = &edit.snapshot.facts;
 
 	do
 	{

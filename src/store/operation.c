@@ -22,7 +22,7 @@
 static bool notify_has_failed = false;
 
 static void
-write_refused_claim(SwrWriter *writer, SwrOperation *operation, bool notify)
+write_rejected_claim(SwrWriter *writer, SwrOperation *operation, bool notify)
 {
 	SwrSource *source = swr_cache_find(swr_source_name_in(&operation->key));
 	SwrId id;
@@ -57,8 +57,8 @@ write_operation(SwrWriter *writer, void *item)
 		case SWR_OPERATION_OUTCOME:
 			operation->stored = swr_outcome_store(writer, &operation->outcome, notify);
 			break;
-		case SWR_OPERATION_REFUSED_CLAIM:
-			write_refused_claim(writer, operation, notify);
+		case SWR_OPERATION_REJECTED_CLAIM:
+			write_rejected_claim(writer, operation, notify);
 			break;
 	}
 }
@@ -104,7 +104,7 @@ limit_of(const void *item)
 }
 
 static int
-company_of(const List *items, int first)
+group_size_of(const List *items, int first)
 {
 	const SwrOperation *operation = list_nth(items, first);
 	SwrSpan name = swr_source_name_in(&operation->key);
@@ -113,7 +113,7 @@ company_of(const List *items, int first)
 
 	if (source == NULL || swr_mirrors_of(source) == NIL)
 		return 0;
-	while (count < operation->company && first + count < list_length(items) &&
+	while (count < operation->max_group && first + count < list_length(items) &&
 		   swr_span_equal(
 			   swr_source_name_in(&((SwrOperation *) list_nth(items, first + count))->key), name))
 		count++;
@@ -130,7 +130,7 @@ timed(void *item, int64 duration)
 void
 swr_operation_run(List *operations, SwrMoment until)
 {
-	SwrWriteMethod method = {0, write_operation, committed, failed, limit_of, timed, company_of};
+	SwrWriteMethod method = {0, write_operation, committed, failed, limit_of, timed, group_size_of};
 	List *as_replica = NIL;
 	List *ordinary = NIL;
 	ListCell *cell;
@@ -152,24 +152,24 @@ swr_operation_run(List *operations, SwrMoment until)
 }
 
 static void
-code_operation(SwrCodec *codec, void **item)
+serialize_operation(SwrCodec *codec, void **item)
 {
 	SwrOperation *operation = codec->is_reading ? palloc(sizeof(SwrOperation)) : *item;
 
 	swr_codec_value(codec, *operation);
 	operation->key.bytes = swr_codec_array(codec, operation->key.bytes, operation->key.len, 1);
-	swr_outcome_code(codec, &operation->outcome);
+	swr_outcome_serialize(codec, &operation->outcome);
 	*item = operation;
 }
 
 static void
-code_task(SwrCodec *codec, void *operations)
+serialize_task(SwrCodec *codec, void *operations)
 {
-	*(List **) operations = swr_codec_list(codec, *(List **) operations, code_operation);
+	*(List **) operations = swr_codec_list(codec, *(List **) operations, serialize_operation);
 }
 
 static void
-code_result(SwrCodec *codec, void *operations)
+serialize_result(SwrCodec *codec, void *operations)
 {
 	ListCell *cell;
 
@@ -188,7 +188,7 @@ code_result(SwrCodec *codec, void *operations)
 void
 swr_operation_write_task(List *operations, SwrFile task)
 {
-	swr_codec_write(task, code_task, &operations);
+	swr_codec_write(task, serialize_task, &operations);
 }
 
 static void
@@ -197,10 +197,10 @@ run_task(void *arg)
 	const SwrFile *files = arg;
 	List *operations = NIL;
 
-	swr_codec_read(files[0], code_task, &operations);
+	swr_codec_read(files[0], serialize_task, &operations);
 	swr_operation_run(operations, swr_clock_now() + TASK_TIME);
 
-	swr_codec_write(files[1], code_result, operations);
+	swr_codec_write(files[1], serialize_result, operations);
 }
 
 /* This is the helper's part.  It may leave some of the operations untried. */
@@ -216,5 +216,5 @@ swr_operation_run_task(SwrFile task, SwrFile result)
 void
 swr_operation_take_result(List *operations, SwrFile result)
 {
-	swr_codec_read(result, code_result, operations);
+	swr_codec_read(result, serialize_result, operations);
 }

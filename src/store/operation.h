@@ -10,16 +10,16 @@
 
 typedef enum SwrOperationKind
 {
-	SWR_OPERATION_CLAIM,		/* of a demand */
-	SWR_OPERATION_PIN,			/* claims a pinned key, if it is due */
-	SWR_OPERATION_SWEEP,		/* clears a row */
-	SWR_OPERATION_OUTCOME,		/* stores one */
-	SWR_OPERATION_REFUSED_CLAIM /* records that the table has rejected a claim */
+	SWR_OPERATION_CLAIM,		 /* of a demand */
+	SWR_OPERATION_PIN,			 /* claims a pinned key, if it is due */
+	SWR_OPERATION_SWEEP,		 /* clears a row */
+	SWR_OPERATION_OUTCOME,		 /* stores one */
+	SWR_OPERATION_REJECTED_CLAIM /* records that the table has rejected a claim */
 } SwrOperationKind;
 
 typedef enum SwrOperationEnd
 {
-	SWR_OPERATION_UNTRIED,
+	SWR_OPERATION_UNTRIED, /* it has not been run, or is dropped with the extension */
 	SWR_OPERATION_COMMITTED,
 	SWR_OPERATION_BLOCKED,		 /* by a lock or a cancel, so it may succeed later */
 	SWR_OPERATION_OVERRAN,		 /* users' code has run into its time limit */
@@ -33,12 +33,12 @@ typedef struct SwrOperation
 	SwrOperationKind kind;
 	SwrKey key;
 	SwrDemand demand;	/* of a CLAIM */
-	SwrOutcome outcome; /* of an OUTCOME or a REFUSED_CLAIM */
+	SwrOutcome outcome; /* of an OUTCOME or a REJECTED_CLAIM */
 	bool as_replica;	/* users' triggers have rejected an earlier form of it */
 	bool is_silent;		/* it sends no notification */
 	int rejections;		/* of a SWEEP, by mirrors */
 	int64 limit;		/* of the time for users' code */
-	int company; /* so many of its source's operations may be mirrored together, within one limit */
+	int max_group;		/* so many of its source's may be mirrored together, within one limit */
 
 	/* These are set by swr_operation_run. */
 	SwrOperationEnd end;

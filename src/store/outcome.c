@@ -29,16 +29,16 @@ send_notification(const SwrEdit *edit, SwrStoreResult stored, bool changed)
 	SwrStatus status = stored == SWR_STORED_PAYLOAD		? SWR_STATUS_FRESH
 					   : stored == SWR_STORED_NOT_FOUND ? SWR_STATUS_NOT_FOUND
 														: SWR_STATUS_ERROR;
-	StringInfoData payload;
+	StringInfoData message;
 
-	initStringInfo(&payload);
-	appendStringInfoString(&payload, "{\"key\": ");
-	escape_json(&payload, pnstrdup(edit->key->bytes, edit->key->len));
-	appendStringInfoString(&payload, ", \"status\": \"");
-	appendStringInfoString(&payload, swr_freshness_status_name(status));
-	appendStringInfoString(&payload,
+	initStringInfo(&message);
+	appendStringInfoString(&message, "{\"key\": ");
+	escape_json(&message, pnstrdup(edit->key->bytes, edit->key->len));
+	appendStringInfoString(&message, ", \"status\": \"");
+	appendStringInfoString(&message, swr_freshness_status_name(status));
+	appendStringInfoString(&message,
 						   changed ? "\", \"changed\": true}" : "\", \"changed\": false}");
-	Async_Notify(edit->source->channel, payload.data);
+	Async_Notify(edit->source->channel, message.data);
 }
 
 /* These three return whether what a read would serve has changed. */
@@ -104,7 +104,7 @@ first_unserved_at(const SwrEdit *edit)
 static bool
 apply_failure(SwrEdit *edit, const SwrOutcome *outcome)
 {
-	SwrSnapshotState *facts = &edit->snapshot.facts;
+	SwrSnapshotFacts *facts = &edit->snapshot.facts;
 	int earlier =
 		edit->snapshot.request_changed ? 0 : Min(Max(facts->failures, 0), PG_INT32_MAX - 1);
 	const SwrSource *source = edit->source;
@@ -176,7 +176,7 @@ requeue(SwrEdit *edit, const SwrOutcome *outcome)
 
 /* For passing an outcome to a helper, but without its key. */
 void
-swr_outcome_code(SwrCodec *codec, SwrOutcome *outcome)
+swr_outcome_serialize(SwrCodec *codec, SwrOutcome *outcome)
 {
 	swr_codec_value(codec, *outcome);
 	swr_codec_blob(codec, &outcome->payload);

@@ -57,7 +57,7 @@ typedef enum SwrStoreResult
 	SWR_STORED_FAILURE
 } SwrStoreResult;
 
-extern void swr_outcome_code(SwrCodec *codec, SwrOutcome *outcome);
+extern void swr_outcome_serialize(SwrCodec *codec, SwrOutcome *outcome);
 extern SwrStoreResult swr_outcome_store(SwrWriter *writer, SwrOutcome *outcome, bool notify);
 
 #endif

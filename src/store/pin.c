@@ -36,7 +36,7 @@ every_of(const SwrRow *pin)
  * checked again after as long as the state has lasted so far.
  */
 static TimestampTz
-next_check_at(TimestampTz at, int64 every, const SwrSnapshotState *facts, TimestampTz now)
+next_check_at(TimestampTz at, int64 every, const SwrSnapshotFacts *facts, TimestampTz now)
 {
 	if (facts->failures > 0 || facts->not_found_at != SWR_NO_TIME)
 		every = Min(every, Max(swr_clock_since(facts->written_at, now), FIRST_CHECK));
@@ -97,7 +97,7 @@ swr_pin_remove(SwrWriter *writer, const SwrKey *key)
 /* Brings a key's pin forward, if it has one, after the key has been written. */
 void
 swr_pin_follow(SwrWriter *writer, const SwrSource *source, const SwrKey *key,
-			   const SwrSnapshotState *facts)
+			   const SwrSnapshotFacts *facts)
 {
 	TimestampTz now;
 	TimestampTz due_at;
@@ -164,7 +164,7 @@ swr_pin_due(const SwrSource *source, int limit, bool checks_all, TimestampTz now
 static TimestampTz
 next_check_after_claim(const SwrClaim *claim, SwrClaimResult result, TimestampTz now)
 {
-	if (result == SWR_CLAIM_QUEUED || result == SWR_CLAIM_IN_FLIGHT)
+	if (result == SWR_CLAIM_QUEUED || result == SWR_CLAIM_PENDING)
 		return swr_clock_add(now, Max(claim->every, FIRST_CHECK));
 	if (result == SWR_CLAIM_BACKOFF || result == SWR_CLAIM_NEEDLESS)
 		return next_check_at(claim->retry_at, claim->every, &claim->facts, now);
@@ -180,7 +180,7 @@ swr_pin_serve(SwrWriter *writer, const SwrKey *key, bool claim)
 {
 	SwrSpan name = swr_source_name_in(key);
 	SwrClaim request = {.key = key, .priority = SWR_PRIORITY_BACKGROUND};
-	SwrClaimResult result = SWR_CLAIM_IN_FLIGHT;
+	SwrClaimResult result = SWR_CLAIM_PENDING;
 	TimestampTz now = GetCurrentTimestamp();
 	SwrRow pin;
 

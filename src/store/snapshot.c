@@ -13,13 +13,13 @@
 
 /* Whether the last attempt failed, or the latest answer is not-found. */
 static bool
-is_unsuccessful(const SwrSnapshotState *facts)
+is_unsuccessful(const SwrSnapshotFacts *facts)
 {
 	return facts->failures > 0 || facts->not_found_at != SWR_NO_TIME;
 }
 
 static void
-lift_if_request_changed(const SwrSource *source, const SwrKey *key, SwrSnapshot *snapshot)
+end_backoff_if_request_changed(const SwrSource *source, const SwrKey *key, SwrSnapshot *snapshot)
 {
 	SwrId id;
 
@@ -27,7 +27,7 @@ lift_if_request_changed(const SwrSource *source, const SwrKey *key, SwrSnapshot 
 	snapshot->request_changed = swr_source_split_id(source, key, &id) == NULL &&
 								snapshot->stamp != swr_secret_stamp(source, &id);
 	if (snapshot->request_changed)
-		swr_freshness_lift(&snapshot->facts);
+		swr_freshness_end_backoff(&snapshot->facts);
 }
 
 static void
@@ -61,7 +61,7 @@ swr_snapshot_decode(const SwrSource *source, const SwrKey *key, SwrSnapshot *sna
 		return;
 	}
 	snapshot->found_at = GetCurrentTimestamp();
-	snapshot->facts = (SwrSnapshotState){
+	snapshot->facts = (SwrSnapshotFacts){
 		.has_data = !values->nulls[SWR_SNAPSHOT_DATA],
 		.final = DatumGetBool(values->datums[SWR_SNAPSHOT_FINAL]),
 		.failures = swr_row_get_int(values, SWR_SNAPSHOT_FAILURES),
@@ -85,7 +85,7 @@ swr_snapshot_decode(const SwrSource *source, const SwrKey *key, SwrSnapshot *sna
 	snapshot->stamp = 0;
 	snapshot->request_changed = false;
 	if (unlikely(!values->nulls[SWR_SNAPSHOT_REQUEST_STAMP]))
-		lift_if_request_changed(source, key, snapshot);
+		end_backoff_if_request_changed(source, key, snapshot);
 	if (unlikely(snapshot->facts.retry_flags != 0))
 	{
 		follow_breaker(snapshot, swr_hold_circuits(source));
@@ -115,7 +115,7 @@ swr_snapshot_find_locked(SwrWriter *writer, const SwrSource *source, const SwrKe
 bool
 swr_snapshot_save(SwrWriter *writer, const SwrKey *key, const SwrSnapshot *snapshot)
 {
-	const SwrSnapshotState *facts = &snapshot->facts;
+	const SwrSnapshotFacts *facts = &snapshot->facts;
 	SwrValues values = swr_row_draft(&snapshot->row);
 
 	swr_row_set_pointer(&values, SWR_SNAPSHOT_DATA, snapshot->data);

@@ -21,7 +21,7 @@ typedef struct SwrValidators
 typedef struct SwrSnapshot
 {
 	TimestampTz found_at;
-	SwrSnapshotState facts;
+	SwrSnapshotFacts facts;
 	Datum data;
 	Datum error;
 	SwrValidators validators;

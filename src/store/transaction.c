@@ -253,7 +253,7 @@ write_group(Run *run, int timed, MemoryContext per_item)
 		method->write(&writer, list_nth(run->items, next++));
 		MemoryContextReset(per_item);
 	} while (next < end && swr_clock_now() < run->until &&
-			 (timed > 0 || method->company(run->items, next) == 0));
+			 (timed > 0 || method->group_size(run->items, next) == 0));
 	MemoryContextSwitchTo(CurTransactionContext);
 	/* A source may have got its first mirror since it was asked about. */
 	if (timed == 0 && writer.pending != NULL)
@@ -279,7 +279,8 @@ write_items(void *arg)
 	do
 	{
 		run->suspects_end = run->at + 1;
-		write_group(run, is_each_timed ? 1 : run->method->company(run->items, run->at), per_item);
+		write_group(run, is_each_timed ? 1 : run->method->group_size(run->items, run->at),
+					per_item);
 	} while (run->at < run->to && swr_clock_now() < run->until);
 	run->to = run->at;
 	run->at = run->from;

@@ -26,7 +26,7 @@ typedef struct SwrWriteMethod
 	/*
 	 * Returns how many items from this one on go to a source's mirrors together; 0 if it has none.
 	 */
-	int (*company)(const List *items, int first);
+	int (*group_size)(const List *items, int first);
 } SwrWriteMethod;
 
 /* One kind of the worker's own records, and how writing it has fared. */

@@ -38,7 +38,7 @@ claim_ended(SwrWrite *write)
 	if (end == SWR_OPERATION_UNTRIED)
 		discard(demand);
 	else if (end == SWR_OPERATION_REJECTED)
-		swr_persist_refused_claim(write);
+		swr_persist_rejected_claim(write);
 	else if (end == SWR_OPERATION_BLOCKED || !demand->settled)
 		swr_mailbox_retry(demand);
 	pfree(write);
@@ -75,7 +75,7 @@ pin_ended(SwrWrite *write)
 	{
 		write->operation.as_replica = true;
 		swr_writes_submit(write, lane);
-		swr_persist_refused_claim(write);
+		swr_persist_rejected_claim(write);
 		return;
 	}
 	if (is_rejected)

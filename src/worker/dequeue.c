@@ -100,7 +100,7 @@ refusal_of(const SwrSource *source, const Candidate *candidate)
 
 /* Adds the key to a batch that it fits, or to a new one.  Returns false if no more are wanted. */
 static bool
-place(Dequeue *dequeue, Candidate *candidate)
+add_to_batch(Dequeue *dequeue, Candidate *candidate)
 {
 	const SwrSource *source = dequeue->lane->source;
 	const char *refusal = refusal_of(source, candidate);
@@ -168,7 +168,7 @@ stop_at(const Dequeue *dequeue, SwrCursor *cursor, const SwrQueued *queued)
 	*cursor = (SwrCursor){Min(cursor->from, queued->due_at), Min(cursor->scan_at, at)};
 }
 
-/* Reads on from the cursor, and leaves it at the first row that is not placed. */
+/* Reads on from the cursor, and leaves it at the first row that is in no batch. */
 static void
 gather(Dequeue *dequeue, SwrPriority priority)
 {
@@ -192,7 +192,7 @@ gather(Dequeue *dequeue, SwrPriority priority)
 			continue;
 		}
 		candidate->key = key_of(&candidate->queued);
-		if (!enough && place(dequeue, candidate))
+		if (!enough && add_to_batch(dequeue, candidate))
 		{
 			candidate = palloc(sizeof(Candidate));
 			continue;
@@ -233,7 +233,7 @@ list_rows(Dequeue *dequeue, SwrPriority priority)
 
 /* Returns false if the key is to stay listed, because its row is busy or it fits no batch. */
 static bool
-place_listed(Dequeue *dequeue, const SwrListedKey *listed)
+add_listed(Dequeue *dequeue, const SwrListedKey *listed)
 {
 	Candidate *candidate = palloc(sizeof(Candidate));
 	const SwrQueued *queued = &candidate->queued;
@@ -243,7 +243,7 @@ place_listed(Dequeue *dequeue, const SwrListedKey *listed)
 		!is_due(dequeue, queued))
 		return true;
 	candidate->key = key_of(queued);
-	return !swr_write_looks_busy(&queued->row) && place(dequeue, candidate);
+	return !swr_write_looks_busy(&queued->row) && add_to_batch(dequeue, candidate);
 }
 
 /*
@@ -268,7 +268,7 @@ take_turn(Dequeue *dequeue, SwrAccount *account)
 
 			if (dequeue->full > full || passed_over == LOOKAHEAD)
 				return has_moved;
-			if (place_listed(dequeue, listed))
+			if (add_listed(dequeue, listed))
 			{
 				swr_turns_unlist(listed);
 				has_moved = true;

@@ -2,8 +2,8 @@
  * main.c
  *	  The worker of one database: its start, its loop and its ways out.
  *
- * A turn of the loop does a little of each kind of work, and then sleeps until more is due. Twice a
- * second, a tick also checks whether the worker should leave. After exit code 1 the postmaster
+ * A round of the loop does a little of each kind of work, and then sleeps until more is due. Twice
+ * a second, a tick also checks whether the worker should leave. After exit code 1 the postmaster
  * starts the worker again, and after 0 it does not.
  */
 #include "postgres.h"
@@ -170,7 +170,7 @@ complete(SwrMoment now)
 	return swr_writes_run(now);
 }
 
-/* One turn on a primary.  Requests are sent before outcomes are stored, so that the two overlap. */
+/* A round on a primary.  Requests are sent before outcomes are stored, so that the two overlap. */
 static SwrMoment
 serve(SwrMoment now)
 {
@@ -384,21 +384,21 @@ sleep_until(SwrMoment until)
 void
 swr_worker_main(Datum database)
 {
-	MemoryContext turn = AllocSetContextCreate(TopMemoryContext, "swr turn", 0, (Size) 256 * 1024,
-											   ALLOCSET_DEFAULT_MAXSIZE);
+	MemoryContext round_memory = AllocSetContextCreate(TopMemoryContext, "swr round", 0,
+													   (Size) 256 * 1024, ALLOCSET_DEFAULT_MAXSIZE);
 	SwrMoment tick_at = SWR_NO_TIME;
 	bool was_busy = true;
 	bool standby = true;
 
-	MemoryContextSwitchTo(turn);
+	MemoryContextSwitchTo(round_memory);
 	start(DatumGetObjectId(database));
 	for (;;)
 	{
 		SwrMoment now = swr_clock_now();
 		SwrMoment next;
 
-		MemoryContextSwitchTo(turn);
-		swr_my_database->registry.turned_at = now;
+		MemoryContextSwitchTo(round_memory);
+		swr_my_database->registry.round_began_at = now;
 		ResetLatch(MyLatch);
 		handle_interrupts();
 		if (standby && !RecoveryInProgress())
@@ -419,7 +419,7 @@ swr_worker_main(Datum database)
 			was_busy = !was_busy;
 			pgstat_report_activity(was_busy ? STATE_RUNNING : STATE_IDLE, "refreshing");
 		}
-		MemoryContextReset(turn);
+		MemoryContextReset(round_memory);
 		sleep_until(Min(next, tick_at));
 	}
 }

@@ -137,7 +137,7 @@ const SwrCompletion swr_persist_completion = {
 	.is_queued = true, .follows_pages = true, .complete = adopt_job};
 
 static void
-refusal_ended(SwrWrite *write)
+rejected_claim_ended(SwrWrite *write)
 {
 	SwrOperation *operation = &write->operation;
 
@@ -154,10 +154,10 @@ refusal_ended(SwrWrite *write)
 
 /* The table has rejected a key's lease: the key backs off as for any failure. */
 void
-swr_persist_refused_claim(const SwrWrite *claim)
+swr_persist_rejected_claim(const SwrWrite *claim)
 {
-	SwrWrite *write =
-		swr_writes_create(SWR_OPERATION_REFUSED_CLAIM, &claim->operation.key, refusal_ended);
+	SwrWrite *write = swr_writes_create(SWR_OPERATION_REJECTED_CLAIM, &claim->operation.key,
+										rejected_claim_ended);
 	SwrOperation *operation = &write->operation;
 
 	operation->as_replica = true;

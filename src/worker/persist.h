@@ -10,6 +10,6 @@
 
 extern const SwrCompletion swr_persist_completion;
 
-extern void swr_persist_refused_claim(const SwrWrite *claim);
+extern void swr_persist_rejected_claim(const SwrWrite *claim);
 
 #endif

@@ -230,7 +230,7 @@ start(const SwrTaskKind *kind, SwrLane *lane, void *subject)
 	if (error == NULL)
 		run_in_worker(&task);
 	end_task(task, error);
-	/* What has come meanwhile gets a turn, and then the next task. */
+	/* What has come meanwhile is served in another round, and then the next task. */
 	retry_at = SWR_NO_TIME;
 }
 
@@ -315,7 +315,7 @@ swr_pool_collect(SwrMoment now)
 	}
 }
 
-/* A helper sets the latch when it is done, but any wait within the turn may have reset that. */
+/* A helper sets the latch when it is done, but any wait within the round may have reset that. */
 bool
 swr_pool_has_result(void)
 {

@@ -27,8 +27,8 @@
 #define MAX_UNTRIED 4096
 #define MAX_UNTRIED_IF_SLOW 32
 
-/* So many keys of one source are dequeued in a turn, or else one batch. */
-#define KEYS_PER_TURN 4000
+/* So many keys of one source are dequeued in a round, or else one batch. */
+#define KEYS_PER_ROUND 4000
 
 /* What one lane gets in one round of the scheduler. */
 typedef struct Share
@@ -266,7 +266,7 @@ fill_share(SwrWriter *writer, Share *share, int places, SwrMoment now)
 		have_all_begun(lane))
 		wanted = 1;
 	wanted = Min(wanted, lane->source->concurrency - swr_turns_active_jobs(lane));
-	wanted = Min(wanted, Max(KEYS_PER_TURN / lane->source->batch_size, 1));
+	wanted = Min(wanted, Max(KEYS_PER_ROUND / lane->source->batch_size, 1));
 	if (may_dequeue && wanted > 0 && can_dequeue(lane))
 		share->batches = swr_dequeue_keys(writer, lane, wanted, now);
 	share->allowance = Min(share->allowance, ready + list_length(share->batches));
@@ -274,9 +274,9 @@ fill_share(SwrWriter *writer, Share *share, int places, SwrMoment now)
 
 /*
  * Divides the free places so that the sources end up with as even a number of open requests as
- * they can use.  The pool is the free places and those that these sources have already.  Each in
- * turn, starting with the one that has fewest, is filled up to the pool's average, and what it does
- * not use raises the average for the rest.
+ * they can use.  The total is of the free places and those that these sources have already.  Each
+ * in turn, starting with the one that has fewest, is filled up to the total's average, and what it
+ * does not use raises the average for the rest.
  */
 static void
 divide_places(SwrWriter *writer, void *arg)
@@ -284,22 +284,22 @@ divide_places(SwrWriter *writer, void *arg)
 	List *shares = arg;
 	SwrMoment now = swr_clock_now();
 	int free = swr_transfer_capacity() - swr_lane_total_in_flight();
-	int pool = free;
+	int total = free;
 	ListCell *cell;
 
 	foreach(cell, shares)
-		pool += ((Share *) lfirst(cell))->lane->in_flight;
+		total += ((Share *) lfirst(cell))->lane->in_flight;
 	foreach(cell, shares)
 	{
 		Share *share = lfirst(cell);
 		int left = list_length(shares) - foreach_current_index(cell);
-		int average = (pool + left - 1) / left;
+		int average = (total + left - 1) / left;
 
 		fill_share(writer, share,
 				   Min(Max(average - share->lane->in_flight, 1), places_for(share->lane, free)),
 				   now);
 		free -= share->allowance;
-		pool -= share->lane->in_flight + share->allowance;
+		total -= share->lane->in_flight + share->allowance;
 	}
 }
 

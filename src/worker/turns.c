@@ -158,7 +158,7 @@ swr_turns_admit(SwrAccount *account, const SwrId *id, bool is_diagnostic, int op
 		circuits->breaker = (SwrCircuit){0};
 	*hold = SWR_NOT_HELD;
 	swr_hold_add_circuits(hold, circuits);
-	hold->is_accounts = true;
+	hold->is_of_account = true;
 	if (hold->reason != SWR_HOLD_NONE)
 		at = swr_clock_to_moment(hold->until);
 	else if (swr_circuit_awaits_trial(&circuits->throttle, account->in_flight,

@@ -4,7 +4,7 @@
  *
  * Claims, outcomes and the clearing of rows can all run users' triggers, and take any time. So each
  * source has its own queues of them, and the sources take turns. The worker makes writes for a
- * slice of time in each of its own turns. Those of a source that has proved slow go to a helper, as
+ * slice of time in each of its rounds. Those of a source that has proved slow go to a helper, as
  * does any that is large or has overrun the worker's time limit. So do the outcomes of a source
  * that keeps the worker busy, which puts a second core to work.
  */
@@ -217,7 +217,7 @@ take(List *operations, SwrWrite *write, int64 limit)
 	dlist_delete(&write->node);
 	write->operation.end = SWR_OPERATION_UNTRIED;
 	write->operation.limit = limit;
-	write->operation.company = write->rank == SWR_WRITE_HEAVY ? 1 : share_of(write->lane);
+	write->operation.max_group = write->rank == SWR_WRITE_HEAVY ? 1 : share_of(write->lane);
 	write->operation.is_silent |= silent_until != SWR_NO_TIME && swr_clock_now() < silent_until;
 	return lappend(operations, &write->operation);
 }

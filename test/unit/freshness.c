@@ -14,7 +14,7 @@
 typedef struct Case
 {
 	SwrAges ages;
-	SwrSnapshotState facts;
+	SwrSnapshotFacts facts;
 	SwrHold hold;
 	int64 ttl;
 	bool wait_ran_out;
@@ -32,10 +32,10 @@ past(void)
 	return PRESENT - between(0, 12);
 }
 
-static SwrSnapshotState
+static SwrSnapshotFacts
 any_facts(void)
 {
-	SwrSnapshotState facts = swr_freshness_nothing;
+	SwrSnapshotFacts facts = swr_freshness_nothing;
 
 	facts.written_at = past();
 	facts.has_data = !one_in(4);
@@ -156,7 +156,7 @@ check_lift(Case c)
 {
 	bool was_not_found = is_not_found(&c);
 
-	swr_freshness_lift(&c.facts);
+	swr_freshness_end_backoff(&c.facts);
 	CHECK(status(&c, PRESENT) != SWR_STATUS_NOT_FOUND);
 	CHECK(!was_not_found || status(&c, PRESENT) != SWR_STATUS_FRESH);
 	CHECK(status(&c, PRESENT) == SWR_STATUS_FRESH ||
@@ -183,7 +183,7 @@ check_rising_lifetimes(Case c)
 static void
 check_breaker(void)
 {
-	SwrSnapshotState facts = swr_freshness_nothing;
+	SwrSnapshotFacts facts = swr_freshness_nothing;
 	bool passing = !one_in(4);
 	int early = 0;
 	bool has_closed = false;

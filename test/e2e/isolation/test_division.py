@@ -81,7 +81,7 @@ def test_a_transaction_takes_no_more_writes_once_its_time_is_up(make_source, ori
     assert max(db.column("SELECT count(*) FROM swr.snapshots GROUP BY xmin::text")) <= 3
 
 
-def test_a_turn_dequeues_only_a_few_large_batches(make_source, origin, db):
+def test_a_round_dequeues_only_a_few_large_batches(make_source, origin, db):
     gate = origin.hold()
     make_source(method="POST", url="/", body="[{ids}]", batch_size=1000, batch_items="$[*]",
                 batch_id="$.id", concurrency=6).queue(*range(6000))

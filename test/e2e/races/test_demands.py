@@ -77,7 +77,7 @@ def test_a_claim_that_loses_the_race_to_insert_fails_no_key(db, source, poster):
 @pytest.mark.parametrize("shim_environment", [{"SHIM_SLEEP_ON": "1"}], ids=["tickless"])
 def test_a_worker_that_falls_asleep_during_a_read_is_woken(db, source, poster):
     def let_it_sleep():
-        """A turn with nothing to do sets no timer, which would end the sleep after it."""
+        """A round with nothing to do sets no timer, which would end the sleep after it."""
         db.run("SELECT pg_cancel_backend(%s)", db.worker_pid())
         db.wait_for("SELECT wait_event_type = 'Extension' FROM pg_stat_activity"
                     " WHERE backend_type = 'swr worker'")

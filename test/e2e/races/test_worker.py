@@ -98,7 +98,7 @@ def test_work_that_arrives_as_the_worker_falls_asleep_wakes_it(db, source, poste
                         " WHERE backend_type = 'swr worker'")
 
     def rouse():
-        """A turn with nothing to do sets no timer, which would end the sleep after it."""
+        """A round with nothing to do sets no timer, which would end the sleep after it."""
         db.run("SELECT pg_cancel_backend(%s)", db.worker_pid())
         wait_until(lambda: not is_asleep(), "the worker to wake")
 
