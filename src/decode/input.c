@@ -117,7 +117,7 @@ swr_input_serialize(SwrCodec *codec, SwrDecodeInput *input)
 }
 
 void
-swr_input_code_result(SwrCodec *codec, SwrDecoded *decoded, int nids)
+swr_input_serialize_result(SwrCodec *codec, SwrDecoded *decoded, int nids)
 {
 	swr_codec_value(codec, *decoded);
 	decoded->error = swr_codec_string(codec, decoded->error);

@@ -63,7 +63,7 @@ typedef struct SwrDecoded
 	SwrPage next_page;
 } SwrDecoded;
 extern void swr_input_serialize(SwrCodec *codec, SwrDecodeInput *input);
-extern void swr_input_code_result(SwrCodec *codec, SwrDecoded *decoded, int nids);
+extern void swr_input_serialize_result(SwrCodec *codec, SwrDecoded *decoded, int nids);
 extern bool swr_input_has_paths(const SwrDecodeInput *input);
 extern bool swr_input_is_light(const SwrDecodeInput *input);
 

@@ -151,7 +151,7 @@ serialize_result(SwrCodec *codec, void *thing)
 {
 	Content *content = thing;
 
-	swr_input_code_result(codec, &content->decoded, content->input.nids);
+	swr_input_serialize_result(codec, &content->decoded, content->input.nids);
 	content->shown.body = swr_codec_string(codec, content->shown.body);
 	swr_codec_blob(codec, &content->shown.payload);
 }
