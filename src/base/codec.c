@@ -18,7 +18,10 @@
 
 #include "base/codec.h"
 
+/* Reading puts the message in memory, so that takes only short blobs, and only while it is short.
+ */
 #define SHORT_BLOB 2048
+#define SHORT_MESSAGE (2 * 1024 * 1024)
 
 static void
 write_bytes(SwrCodec *codec, const void *bytes, int64 len)
@@ -138,7 +141,8 @@ swr_codec_blob(SwrCodec *codec, SwrBlob *blob)
 {
 	SwrBlob place = *blob;
 
-	if (!codec->is_reading && blob->bytes != NULL && blob->len > SHORT_BLOB)
+	if (!codec->is_reading && blob->bytes != NULL &&
+		(blob->len > SHORT_BLOB || codec->message.len > SHORT_MESSAGE))
 	{
 		place = (SwrBlob){.file = codec->file, .offset = codec->written, .len = blob->len};
 		write_bytes(codec, blob->bytes, blob->len);

@@ -14,6 +14,9 @@
 #include "decode/pages.h"
 #include "decode/path.h"
 
+/* The worker keeps a cursor in memory, and copies it into each request. */
+#define MAX_NEXT_PAGE_KB 256
+
 static JsonbValue
 string_value(const char *text)
 {
@@ -107,6 +110,8 @@ evaluate_next_page(const SwrDecodeInput *input, Jsonb *json, int count)
 		swr_failure_raise("next_page matches a value that is not a URL, a string or a number");
 	if (text == NULL || text[0] == '\0')
 		return (SwrPage){NULL, false};
+	if (strlen(text) > (size_t) MAX_NEXT_PAGE_KB * 1024)
+		swr_failure_raise("next_page matches a value of more than %d kB", MAX_NEXT_PAGE_KB);
 	/* Taken as a relative URL, a cursor would name another record. */
 	if (!swr_source_has(input->source, SWR_PIECE_PAGE) && strpbrk(text, "?/") == NULL)
 		swr_failure_raise(

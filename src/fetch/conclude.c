@@ -43,7 +43,7 @@ follow_redirect(SwrJob *job)
 	if (++exchange->redirects > MAX_REDIRECTS)
 		swr_failure_raise("more than %d redirects", MAX_REDIRECTS);
 
-	overrides->url = MemoryContextStrdup(job->context, url);
+	overrides->url = MemoryContextStrdup(exchange->context, url);
 	overrides->is_page = false;
 	exchange->was_diverted |= status != 301 && status != 308;
 	overrides->cross_origin |= reach == SWR_REACH_LISTED;
@@ -75,7 +75,7 @@ accept_answers(SwrJob *job)
 		outcome->kind = kinds[answer->kind];
 		outcome->payload = answer->payload;
 		outcome->final = answer->final;
-		outcome->error = answer->error;
+		outcome->error = swr_job_keep_string(job, answer->error);
 	}
 	swr_validators_keep(job);
 	swr_halving_go_on(job);

@@ -70,12 +70,12 @@ decode(Content *content)
 }
 
 static const char *
-keep_string(const SwrJob *job, const char *string)
+copy_string(const SwrJob *job, const char *string)
 {
-	return string != NULL ? MemoryContextStrdup(job->context, string) : NULL;
+	return string != NULL ? MemoryContextStrdup(job->exchange.context, string) : NULL;
 }
 
-/* Copies the result into the job's memory, and leaves behind all that decoding has used. */
+/* Copies the result into the exchange, and leaves behind all that decoding has used. */
 static void
 accept_result(SwrJob *job, const Content *content)
 {
@@ -83,18 +83,19 @@ accept_result(SwrJob *job, const Content *content)
 	SwrDecoded *kept = &job->exchange.decoded;
 
 	*kept = (SwrDecoded){result->verdict,
-						 keep_string(job, result->error),
+						 copy_string(job, result->error),
 						 NULL,
-						 {keep_string(job, result->next_page.text), result->next_page.is_string}};
+						 {copy_string(job, result->next_page.text), result->next_page.is_string}};
 	if (result->answers != NULL)
-		kept->answers = MemoryContextAlloc(job->context, sizeof(SwrAnswer) * job->bindings.nids);
+		kept->answers =
+			MemoryContextAlloc(job->exchange.context, sizeof(SwrAnswer) * job->bindings.nids);
 	for (int i = 0; i < job->bindings.nids && result->answers != NULL; i++)
 	{
 		kept->answers[i] = result->answers[i];
-		kept->answers[i].error = keep_string(job, result->answers[i].error);
+		kept->answers[i].error = copy_string(job, result->answers[i].error);
 		kept->answers[i].payload = swr_job_keep(job, result->answers[i].payload);
 	}
-	job->exchange.shown = (SwrShown){keep_string(job, content->shown.body),
+	job->exchange.shown = (SwrShown){copy_string(job, content->shown.body),
 									 swr_job_keep(job, content->shown.payload)};
 	swr_job_enter(job, SWR_JOB_DECODED);
 }

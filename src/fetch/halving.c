@@ -16,8 +16,7 @@ static void
 request_range(SwrJob *job, int first, int end)
 {
 	swr_job_set_range(job, first, end);
-	swr_job_enter(job, SWR_JOB_READY);
-	job->exchange = (SwrExchange){0};
+	swr_job_next_exchange(job, NULL);
 }
 
 static void

@@ -51,6 +51,13 @@ link_job(SwrJob *job)
 	swr_lane_activate(job->lane);
 }
 
+static SwrExchange
+create_exchange(const SwrJob *job)
+{
+	return (SwrExchange){
+		.context = AllocSetContextCreate(job->context, "swr exchange", ALLOCSET_DEFAULT_SIZES)};
+}
+
 static SwrJob *
 create_job(SwrLane *lane, SwrSource *source, const SwrCompletion *completion, int nkeys)
 {
@@ -67,6 +74,8 @@ create_job(SwrLane *lane, SwrSource *source, const SwrCompletion *completion, in
 	job->nkeys = nkeys;
 	job->outcomes = MemoryContextAllocZero(context, sizeof(SwrOutcome) * nkeys);
 	job->ids = MemoryContextAllocZero(context, sizeof(SwrId) * nkeys);
+	job->exchange = create_exchange(job);
+	job->bindings.context = context;
 	job->bindings.page.text = source->first_page;
 	job->bindings.batch_item = source->batch_item;
 	swr_job_set_range(job, 0, nkeys);
@@ -183,8 +192,6 @@ finish(SwrJob *job)
 		job->account = NULL;
 	}
 	job->lane->jobs--;
-	job->bytes += (int64) MemoryContextMemAllocated(job->context, true);
-	job->lane->unstored += job->bytes;
 }
 
 /* A job may enter SWR_JOB_FINISHED only once each of its keys has an outcome. */
@@ -229,15 +236,51 @@ swr_job_keep(SwrJob *job, SwrBlob blob)
 	if (blob.bytes != NULL)
 		blob.bytes = memcpy(MemoryContextAlloc(job->context, blob.len), blob.bytes, blob.len);
 	else
-		job->bytes += blob.len;
+		job->file_bytes += blob.len;
 	return blob;
+}
+
+/* Likewise for a string, which may be NULL. */
+const char *
+swr_job_keep_string(const SwrJob *job, const char *string)
+{
+	return string != NULL ? MemoryContextStrdup(job->context, string) : NULL;
+}
+
+/* Frees the request and the response, neither of which may be open. */
+void
+swr_job_end_exchange(SwrJob *job)
+{
+	Assert(job->exchange.transfer == NULL);
+	MemoryContextDelete(job->exchange.context);
+	job->exchange = (SwrExchange){0};
+}
+
+/*
+ * Makes the job ready for another page or range.  "page_url" is NULL if the templates give the URL.
+ * It, and the value of {page}, may be in the memory of the exchange that ends.
+ */
+void
+swr_job_next_exchange(SwrJob *job, const char *page_url)
+{
+	SwrExchange next = create_exchange(job);
+	SwrPage *page = &job->bindings.page;
+
+	if (page_url != NULL)
+		next.overrides =
+			(SwrOverrides){.url = MemoryContextStrdup(next.context, page_url), .is_page = true};
+	if (page->text != NULL)
+		page->text = MemoryContextStrdup(next.context, page->text);
+	swr_job_enter(job, SWR_JOB_READY);
+	swr_job_end_exchange(job);
+	job->exchange = next;
 }
 
 /* Gives the keys from the current range's first up to "end" the same outcome. */
 void
 swr_job_set_outcomes(SwrJob *job, int end, SwrOutcomeKind kind, const char *error)
 {
-	const char *copy = error != NULL ? MemoryContextStrdup(job->context, error) : NULL;
+	const char *copy = swr_job_keep_string(job, error);
 
 	for (int i = job->range.first; i < end; i++)
 	{
@@ -313,8 +356,6 @@ swr_job_free(SwrJob *job)
 {
 	Assert(job->state == SWR_JOB_COMPLETING);
 	dlist_delete(&job->node);
-	job->lane->unstored -= job->bytes;
-
 	swr_cache_release(job->source);
 	MemoryContextDelete(job->context);
 	live--;

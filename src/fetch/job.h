@@ -50,9 +50,13 @@ typedef struct SwrCompletion
 	void (*complete)(SwrJob *job);
 } SwrCompletion;
 
-/* The request that is being made.  It goes on through its redirects, but each page has its own. */
+/*
+ * The request that is being made.  It goes on through its redirects, but each page, and each part
+ * of a halved batch, has its own.  Whatever must outlast it is copied into the job's memory.
+ */
 typedef struct SwrExchange
 {
+	MemoryContext context;
 	SwrOverrides overrides;
 	SwrRequest request;
 	SwrTransfer *transfer; /* from SENT to DECODED */
@@ -80,7 +84,7 @@ typedef struct SwrExchange
 typedef struct SwrPager
 {
 	List *pages;   /* of SwrBlob */
-	List *visited; /* of String: their URLs, or their values of {page} */
+	List *visited; /* of String: hashes of their URLs, or of their values of {page} */
 	int64 bytes;   /* of their bodies */
 	bool final;	   /* final_when was true of the first */
 	int throttles;
@@ -127,11 +131,11 @@ struct SwrJob
 	SwrId *ids;			  /* likewise */
 	SwrRange range;
 	SwrBindings bindings;
-	int64 bytes; /* of the files that it keeps and, once it has finished, of its memory too */
+	int64 file_bytes; /* of the pages and payloads that it keeps in files */
 
-	int64 stamp;		/* see swr_secret_stamp; 0 until it is first prepared */
-	char *template_url; /* the URL that the template gives */
-	int requests;		/* sent for its keys, so not counting those for tokens */
+	int64 stamp;			  /* see swr_secret_stamp; 0 until it is first prepared */
+	const char *template_url; /* the URL that the template gives */
+	int requests;			  /* sent for its keys, so not counting those for tokens */
 	TimestampTz first_sent_at;
 	SwrExchange exchange;
 	SwrPager pager;
@@ -145,6 +149,9 @@ extern void swr_job_enter(SwrJob *job, SwrJobState state);
 extern List *swr_job_list(SwrJobState state);
 extern bool swr_job_any(SwrJobState state);
 extern SwrBlob swr_job_keep(SwrJob *job, SwrBlob blob);
+extern const char *swr_job_keep_string(const SwrJob *job, const char *string);
+extern void swr_job_next_exchange(SwrJob *job, const char *page_url);
+extern void swr_job_end_exchange(SwrJob *job);
 
 extern void swr_job_set_range(SwrJob *job, int first, int end);
 extern void swr_job_set_outcomes(SwrJob *job, int end, SwrOutcomeKind kind, const char *error);

@@ -137,7 +137,7 @@ swr_jwt_sign(const SwrClient *client, SwrBindings *bindings)
 	if (len == 0)
 		swr_failure_raise(
 			"the secret that jwt_key names is not an unencrypted RSA or P-256 private key in PEM");
-	jwt = psprintf("%s.%s", jwt, base64url((SwrSpan){(const char *) signature, (int) len}));
-	bindings->secrets = lappend(bindings->secrets, jwt);
-	return jwt;
+	return swr_render_note_secret(
+		bindings,
+		psprintf("%s.%s", jwt, base64url((SwrSpan){(const char *) signature, (int) len})));
 }

@@ -52,7 +52,7 @@ basic_authorization(SwrBindings *bindings, const char *id, const char *secret)
 	swr_url_escape(&pair, swr_span_of(id));
 	appendStringInfoChar(&pair, ':');
 	swr_url_escape(&pair, swr_span_of(secret));
-	bindings->secrets = lappend(bindings->secrets, pair.data);
+	swr_render_note_secret(bindings, pair.data);
 	return psprintf("Basic %s", swr_render_base64(swr_span_of(pair.data)));
 }
 
@@ -99,7 +99,6 @@ swr_oauth2_request(const SwrSource *source, SwrBindings *bindings, SwrSecret *re
 						  .max_bytes = MAX_RESPONSE_BYTES};
 	ListCell *cell;
 
-	bindings->uuid = NULL;
 	if (client->jwt_key != NULL)
 		bindings->jwt = swr_jwt_sign(client, bindings);
 	if (client->refresh_token != NULL)

@@ -25,31 +25,50 @@ next_url(const SwrJob *job)
 	return url;
 }
 
-static void
-visit(SwrPager *pager, const char *place)
+/* A URL or a cursor may be long, and a list may have thousands. */
+static String *
+hash_of(const char *page)
 {
-	if (place != NULL)
-		pager->visited = lappend(pager->visited, makeString(unconstify(char *, place)));
+	return makeString(psprintf(UINT64_FORMAT, swr_key_from_string(page).hash));
+}
+
+static void
+visit(SwrJob *job, const char *page)
+{
+	MemoryContext caller = MemoryContextSwitchTo(job->context);
+
+	if (page != NULL)
+		job->pager.visited = lappend(job->pager.visited, hash_of(page));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+keep_page(SwrJob *job, SwrBlob page)
+{
+	MemoryContext caller = MemoryContextSwitchTo(job->context);
+
+	job->pager.pages = lappend(job->pager.pages, memcpy(palloc(sizeof(page)), &page, sizeof(page)));
+	job->pager.bytes += job->exchange.response.body.len;
+	MemoryContextSwitchTo(caller);
 }
 
 /* Returns the next page's URL, or its value of {page}.  Raises the list's failure instead. */
-static char *
+static const char *
 check_next(SwrJob *job, bool by_value)
 {
 	SwrPager *pager = &job->pager;
-	char *next =
-		by_value ? unconstify(char *, job->exchange.decoded.next_page.text) : next_url(job);
+	const char *next = by_value ? job->exchange.decoded.next_page.text : next_url(job);
 
 	if (list_length(pager->pages) + 1 == job->source->max_pages)
 		swr_failure_raise("the list has more pages than max_pages (%d)", job->source->max_pages);
 	if (!by_value && pager->pages == NIL)
-		visit(pager, job->template_url);
-	visit(pager, by_value ? job->bindings.page.text : job->exchange.request.url);
-	if (list_member(pager->visited, makeString(next)))
+		visit(job, job->template_url);
+	visit(job, by_value ? job->bindings.page.text : job->exchange.request.url);
+	if (list_member(pager->visited, hash_of(next)))
 		swr_failure_raise(
 			"the pages form a loop, since the next one has been visited: check next_page");
 	if (!by_value)
-		visit(pager, next);
+		visit(job, next);
 	return next;
 }
 
@@ -64,25 +83,20 @@ swr_pager_turn(SwrJob *job)
 	SwrAnswer *answer = &exchange->decoded.answers[0];
 	SwrPager *pager = &job->pager;
 	bool by_value = swr_source_has(job->source, SWR_PIECE_PAGE);
-	MemoryContext caller;
-	char *next;
+	const char *next;
 
 	if (pager->pages == NIL)
 		pager->final = answer->final;
 	answer->final = pager->final;
 	if (exchange->decoded.next_page.text == NULL)
 		return false;
-	caller = MemoryContextSwitchTo(job->context);
 	next = check_next(job, by_value);
-	pager->pages = lappend(pager->pages, &answer->payload);
-	pager->bytes += exchange->response.body.len;
-	MemoryContextSwitchTo(caller);
+	keep_page(job, answer->payload);
 	if (!job->completion->follows_pages)
 		return false;
 
 	if (by_value)
 		job->bindings.page = exchange->decoded.next_page;
-	swr_job_enter(job, SWR_JOB_READY);
-	*exchange = (SwrExchange){.overrides = {.url = by_value ? NULL : next, .is_page = !by_value}};
+	swr_job_next_exchange(job, by_value ? NULL : next);
 	return true;
 }

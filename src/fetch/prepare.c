@@ -70,7 +70,7 @@ build_request(SwrJob *job)
 		exchange->request.max_bytes = Max(source->max_bytes - job->pager.bytes, 0);
 		exchange->request.timeout = source->timeout - exchange->time_used;
 		if (job->template_url == NULL)
-			job->template_url = exchange->request.url;
+			job->template_url = swr_job_keep_string(job, exchange->request.url);
 	}
 	if (need != SWR_TOKEN_AWAITED)
 		swr_request_confine(&exchange->request, source->written_by);
@@ -105,7 +105,8 @@ swr_prepare(SwrJob *job)
 	if (job->stamp == 0)
 		start(job);
 	swr_validators_add(job);
-	caller = MemoryContextSwitchTo(job->context);
+	job->bindings.uuid = NULL;
+	caller = MemoryContextSwitchTo(job->exchange.context);
 	build_request(job);
 	MemoryContextSwitchTo(caller);
 }

@@ -80,7 +80,7 @@ take_response(SwrJob *job)
 	SwrExchange *exchange = &job->exchange;
 	const SwrOverrides *overrides = &exchange->overrides;
 	SwrCounters *counters = &job->source->state->counters;
-	MemoryContext caller = MemoryContextSwitchTo(job->context);
+	MemoryContext caller = MemoryContextSwitchTo(exchange->context);
 
 	exchange->response = swr_transfer_response(exchange->transfer);
 	MemoryContextSwitchTo(caller);
@@ -92,7 +92,7 @@ take_response(SwrJob *job)
 	exchange->summary.conditional = overrides->etag != NULL || overrides->last_modified != NULL;
 	exchange->time_used += exchange->response.waited;
 	if (exchange->response.status == 0)
-		exchange->call.error = MemoryContextStrdup(job->context, swr_upstream_describe(job));
+		exchange->call.error = MemoryContextStrdup(exchange->context, swr_upstream_describe(job));
 	swr_counters_add(counters, SWR_COUNT_RESPONSES, 1);
 	swr_counters_add(counters, SWR_COUNT_RESPONSE_MICROSECONDS, exchange->response.duration);
 }

@@ -46,42 +46,62 @@ swr_render_base64(SwrSpan bytes)
 	return encoded;
 }
 
+/* Notes a value for redaction, once.  Returns a copy that lasts as long as the bindings. */
+char *
+swr_render_note_secret(SwrBindings *bindings, const char *value)
+{
+	MemoryContext caller;
+	ListCell *cell;
+
+	foreach(cell, bindings->secrets)
+		if (strcmp(lfirst(cell), value) == 0)
+			return lfirst(cell);
+	caller = MemoryContextSwitchTo(bindings->context);
+	bindings->secrets = lappend(bindings->secrets, pstrdup(value));
+	MemoryContextSwitchTo(caller);
+	return llast(bindings->secrets);
+}
+
 /* The value, in UTF-8, of a secret that must exist.  It is noted for redaction. */
 char *
 swr_render_secret(SwrBindings *bindings, const SwrTemplate *name, TimestampTz *changed_at)
 {
 	SwrSecret secret = swr_secret_read(name, &bindings->ids[0]);
-	char *value;
 
 	if (secret.value == NULL)
 		swr_failure_raise("%s", swr_secret_missing(name, secret.name));
-	value = pg_server_to_any(secret.value, (int) strlen(secret.value), PG_UTF8);
-	bindings->secrets = lappend(bindings->secrets, value);
 	if (changed_at != NULL)
 		*changed_at = secret.changed_at;
-	return value;
+	return swr_render_note_secret(
+		bindings, pg_server_to_any(secret.value, (int) strlen(secret.value), PG_UTF8));
 }
 
-/* The inside of a JSON string. */
+/* The inside of a JSON string.  A batch has thousands, so each keeps only the memory it needs. */
 static SwrSpan
 json_escaped(SwrSpan text)
 {
 	StringInfoData quoted;
+	SwrSpan inside;
 
 	initStringInfo(&quoted);
 	escape_json(&quoted, pnstrdup(text.bytes, text.len));
-	return (SwrSpan){quoted.data + 1, quoted.len - 2};
+	inside = (SwrSpan){pnstrdup(quoted.data + 1, quoted.len - 2), quoted.len - 2};
+	pfree(quoted.data);
+	return inside;
 }
 
 static void
 append_xml(StringInfo out, SwrSpan text)
 {
-	/* escape_xml is for content; a placeholder may also stand in an attribute. */
-	for (const char *c = escape_xml(pnstrdup(text.bytes, text.len)); *c != '\0'; c++)
+	char *content = escape_xml(pnstrdup(text.bytes, text.len));
+
+	/* A placeholder may also stand in an attribute. */
+	for (const char *c = content; *c != '\0'; c++)
 		if (*c == '"' || *c == '\'')
 			appendStringInfo(out, "&#%d;", *c);
 		else
 			appendStringInfoChar(out, *c);
+	pfree(content);
 }
 
 void
@@ -152,15 +172,18 @@ append_value(StringInfo out, const SwrPiece *piece, SwrSpan utf8, bool is_string
 		appendStringInfoChar(out, '"');
 }
 
-static char *
-render_item(const SwrBindings *bindings, SwrId id)
+static void
+append_item(StringInfo out, const SwrBindings *bindings, SwrId id)
 {
 	SwrBindings own = *bindings;
+	char *item;
 
 	id.whole = id.own;
 	own.nids = 1;
 	own.ids = &id;
-	return swr_render(&own, bindings->batch_item, SWR_SYNTAX_JSON);
+	item = swr_render(&own, bindings->batch_item, SWR_SYNTAX_JSON);
+	appendStringInfoString(out, item);
+	pfree(item);
 }
 
 static void
@@ -173,7 +196,7 @@ append_ids(StringInfo out, const SwrBindings *bindings, const SwrPiece *piece, S
 		if (i > 0)
 			appendStringInfoChar(out, ',');
 		if (bindings->batch_item != NULL)
-			appendStringInfoString(out, render_item(bindings, bindings->ids[i]));
+			append_item(out, bindings, bindings->ids[i]);
 		else
 			append_value(out, piece, swr_render_utf8(bindings->ids[i].own), true, syntax);
 	}

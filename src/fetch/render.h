@@ -21,6 +21,7 @@ typedef struct SwrBindings
 	const char *uuid;
 	const SwrTemplate *batch_item; /* of each element of {ids}, or NULL */
 	List *secrets;				   /* the values of those that have been used, for redaction */
+	MemoryContext context;		   /* in which those are kept */
 	const char *sample;			   /* if set, it stands for every placeholder */
 } SwrBindings;
 
@@ -28,6 +29,7 @@ extern char *swr_render(SwrBindings *bindings, const SwrTemplate *template, SwrS
 extern void swr_render_escaped(StringInfo out, SwrSpan utf8, SwrSyntax syntax);
 extern SwrSpan swr_render_utf8(SwrSpan text);
 extern char *swr_render_base64(SwrSpan bytes);
+extern char *swr_render_note_secret(SwrBindings *bindings, const char *value);
 extern char *swr_render_secret(SwrBindings *bindings, const SwrTemplate *name,
 							   TimestampTz *changed_at);
 

@@ -29,7 +29,7 @@ swr_request_url(const SwrSource *source, const SwrTemplate *url, SwrBindings *bi
 	SwrOrigin origin;
 
 	if (credentials != NULL)
-		bindings->secrets = lappend(bindings->secrets, credentials);
+		swr_render_note_secret(bindings, credentials);
 	if (url->host_kinds != 0 && (swr_url_origin(rendered, &origin) != NULL ||
 								 !swr_host_is_listed(source->hosts, origin.host)))
 		swr_failure_raise("the key's host is not one that hosts lists");
@@ -152,7 +152,6 @@ swr_request_build(const SwrSource *source, SwrBindings *bindings, const SwrOverr
 						  .route = swr_request_route(source, &source->url, overrides->cross_origin),
 						  .skips_decoding = source->accepts_identity};
 
-	bindings->uuid = NULL;
 	request.url = overrides->url == NULL	? swr_request_url(source, &source->url, bindings)
 				  : overrides->cross_origin ? overrides->url
 											: further_url(source, overrides, bindings);

@@ -91,7 +91,7 @@ static void
 send_job(SwrJob *job, SwrMoment now, TimestampTz time)
 {
 	SwrLane *lane = job->lane;
-	MemoryContext caller = MemoryContextSwitchTo(job->context);
+	MemoryContext caller = MemoryContextSwitchTo(job->exchange.context);
 
 	job->exchange.sent_at = now;
 	if (job->token.requested == NULL && job->requests++ == 0)

@@ -193,7 +193,7 @@ find_rival(const SwrJob *job)
 	return NULL;
 }
 
-/* In a transaction, and in the job's memory context. */
+/* In a transaction, and in the memory of the job's exchange. */
 SwrTokenNeed
 swr_token_acquire(SwrJob *job)
 {
@@ -214,9 +214,7 @@ swr_token_acquire(SwrJob *job)
 		 (job->token.serial == token->serial && job->bindings.token == NULL)))
 	{
 		job->token.serial = token->serial;
-		job->bindings.token = pstrdup(token->value);
-		job->bindings.secrets =
-			lappend(job->bindings.secrets, unconstify(char *, job->bindings.token));
+		job->bindings.token = swr_render_note_secret(&job->bindings, token->value);
 		return SWR_TOKEN_AT_HAND;
 	}
 

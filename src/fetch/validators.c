@@ -46,9 +46,10 @@ stamp_of(const SwrJob *job)
 }
 
 static char *
-keep_text(const SwrJob *job, Datum value)
+copy_text(const SwrJob *job, Datum value)
 {
-	return value != 0 ? MemoryContextStrdup(job->context, TextDatumGetCString(value)) : NULL;
+	return value != 0 ? MemoryContextStrdup(job->exchange.context, TextDatumGetCString(value))
+					  : NULL;
 }
 
 /*
@@ -87,8 +88,8 @@ swr_validators_add(SwrJob *job)
 	/*
 	 * Some servers would answer by the date alone, which can stay the same when the ETag does not.
 	 */
-	exchange->stored_last_modified = keep_text(job, stored->last_modified);
-	exchange->overrides.etag = keep_text(job, stored->etag);
+	exchange->stored_last_modified = copy_text(job, stored->last_modified);
+	exchange->overrides.etag = copy_text(job, stored->etag);
 	if (stored->etag == 0)
 		exchange->overrides.last_modified = exchange->stored_last_modified;
 }
@@ -150,8 +151,8 @@ swr_validators_keep(SwrJob *job)
 	outcome->body_hash = job->exchange.body_hash;
 	if (!can_be_conditional(job))
 		return;
-	outcome->etag = usable(response, "ETag");
-	outcome->last_modified = usable(response, "Last-Modified");
+	outcome->etag = swr_job_keep_string(job, usable(response, "ETag"));
+	outcome->last_modified = swr_job_keep_string(job, usable(response, "Last-Modified"));
 	if (outcome->etag == NULL && outcome->last_modified != NULL &&
 		is_just_modified(response, outcome->last_modified))
 		outcome->last_modified = NULL;

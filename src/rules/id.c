@@ -251,6 +251,7 @@ swr_id_without(const SwrIdFormat *format, const SwrId *id, uint32 parts)
 {
 	bool is_first = true;
 	StringInfoData rest;
+	SwrSpan own;
 
 	if (parts == 0)
 		return id->whole;
@@ -267,7 +268,9 @@ swr_id_without(const SwrIdFormat *format, const SwrId *id, uint32 parts)
 	if (!(parts & (1U << (format->nparts - 1))))
 		appendBinaryStringInfo(&rest, format->literals[format->nparts].bytes,
 							   format->literals[format->nparts].len);
-	return rest.len > 0 ? (SwrSpan){rest.data, rest.len} : id->whole;
+	own = rest.len > 0 ? (SwrSpan){pnstrdup(rest.data, rest.len), rest.len} : id->whole;
+	pfree(rest.data);
+	return own;
 }
 
 static bool

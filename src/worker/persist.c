@@ -31,7 +31,8 @@ typedef struct Unstored
 
 typedef struct JobProgress
 {
-	int left; /* how many of the job's outcomes are not stored yet */
+	int left;	 /* how many of the job's outcomes are not stored yet */
+	int64 bytes; /* of its memory and its files, as its lane counts them */
 	Unstored keys[FLEXIBLE_ARRAY_MEMBER];
 } JobProgress;
 
@@ -88,6 +89,7 @@ outcome_ended(SwrWrite *write)
 {
 	Unstored *entry = (Unstored *) write;
 	SwrJob *job = entry->job;
+	JobProgress *progress = job->completion_data;
 	bool is_blocked = write->operation.end == SWR_OPERATION_BLOCKED;
 
 	job->lane->untried -= entry->was_tried ? 0 : 1;
@@ -103,8 +105,10 @@ outcome_ended(SwrWrite *write)
 	else
 	{
 		count(job->source->state, &write->operation);
-		if (--((JobProgress *) job->completion_data)->left == 0)
-			swr_job_free(job);
+		if (--progress->left > 0)
+			return;
+		job->lane->unstored -= progress->bytes;
+		swr_job_free(job);
 	}
 }
 
@@ -114,9 +118,12 @@ adopt_job(SwrJob *job)
 	JobProgress *progress = MemoryContextAllocZero(job->context, offsetof(JobProgress, keys) +
 																	 sizeof(Unstored) * job->nkeys);
 
+	swr_job_end_exchange(job);
 	job->completion_data = progress;
-	job->lane->untried += job->nkeys;
 	progress->left = job->nkeys;
+	progress->bytes = (int64) MemoryContextMemAllocated(job->context, false) + job->file_bytes;
+	job->lane->unstored += progress->bytes;
+	job->lane->untried += job->nkeys;
 	for (int i = 0; i < job->nkeys; i++)
 	{
 		Unstored *entry = &progress->keys[i];

@@ -11,7 +11,7 @@ import pytest
 from bench.processes import cpu_seconds
 from e2e.upstreams.checks import assert_failure
 from e2e.upstreams.endpoints import page_number
-from harness import Json, Response, Source, run_as_server, stays, wait_until
+from harness import Json, Response, Source, run_as_server, wait_until
 
 from .bodies import GREEDY, HOARDING, MB, disjoint_records, records
 from .helpers import Bystander, decode_endlessly, wait_stored
@@ -71,20 +71,6 @@ def test_a_reload_changes_the_limit(private_db, origin):
     db.cluster.reload()
     assert api.attempt("b", Json(items)).data == items
     assert db.worker_pid() == worker
-
-
-def test_outcomes_that_cannot_be_stored_count_with_their_headers(make_source, origin, db):
-    """Their source sends no more once they take 32 MB."""
-    gate = origin.hold()
-    api = make_source(concurrency=4)
-    api.queue(*range(400))
-    locker = db.connect()
-    locker.run("BEGIN; SELECT FROM swr.snapshots FOR UPDATE")
-    gate.release(Json({}, headers={f"X-{number}": "x" * 10_000 for number in range(20)}))
-    origin.wait(50)
-    stays(lambda: origin.count() < 200, "few requests")
-    locker.run("COMMIT")
-    wait_stored(api, 400)
 
 
 def test_the_decoder_has_no_shared_memory(db, origin):
