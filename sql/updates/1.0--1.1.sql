@@ -33,19 +33,20 @@ DO $$
 DECLARE
     counts text;
 BEGIN
-    WITH formats AS MATERIALIZED (
-        SELECT name, literals[2:cardinality(literals) - 1] AS separators,
-               array_to_string(literals, chr(1)) AS literal_text
-        FROM ONLY swr.sources, regexp_split_to_array(id_format, '[{][^{}]*[}]') AS literals
-        WHERE cardinality(literals) > 2
+    -- A mark is a backslash, a separator, or one that overlaps itself as "--" does in "---".
+    WITH marks AS MATERIALIZED (
+        SELECT DISTINCT name, mark, length(literal) - length(replace(literal, mark, '')) AS allowed_length
+        FROM (SELECT name, regexp_split_to_array(id_format, '[{][^{}]*[}]') AS literals FROM ONLY swr.sources) AS s,
+             array_to_string(literals, chr(1)) AS literal,
+             unnest(literals[2:cardinality(literals) - 1] || chr(92)) AS separator,
+             generate_series(0, length(separator) - 1) AS shift,
+             concat(left(separator, shift), separator) AS mark
+        WHERE cardinality(literals) > 2 AND starts_with(mark, separator)
     ), changed AS (
         SELECT name, count(DISTINCT key) AS keys
-        FROM (SELECT key FROM ONLY swr.snapshots UNION ALL SELECT key FROM ONLY swr.pins) AS stored
-        JOIN formats ON name = split_part(key, ':', 1), substr(key, length(name) + 2) AS id
-        WHERE strpos(id, chr(92)) > 0
-           OR EXISTS (SELECT FROM unnest(separators) AS separator
-                      WHERE cardinality(string_to_array(id, separator))
-                          > cardinality(string_to_array(literal_text, separator)))
+        FROM (SELECT key, substr(key, strpos(key, ':') + 1) AS id
+              FROM (SELECT key FROM ONLY swr.snapshots UNION ALL SELECT key FROM ONLY swr.pins) AS k) AS stored
+        JOIN marks ON name = split_part(key, ':', 1) AND length(id) - length(replace(id, mark, '')) > allowed_length
         GROUP BY name
     )
     SELECT string_agg(format('%s (%s)', name, keys), ', ' ORDER BY name) INTO counts FROM changed;

@@ -169,18 +169,18 @@ def test_the_update_is_silent_if_no_source_keeps_one(make_db, origin):
 
 def test_the_update_counts_the_keys_whose_ids_are_split_differently(make_db, origin):
     db = make_db(extension=False)
-    db.run("CREATE EXTENSION swr VERSION '1.0'")
+    db.run("CREATE EXTENSION swr VERSION '1.0'; ALTER TABLE swr.sources ADD literals text")
     for name, id_format in [("whole", "{a}"), ("dash", "{a}-{b}"), ("path", "v/{a}/{b}::{c}"),
                             ("clean", "{a}/{b}")]:
         db.add_source(name, origin.url + "/{a}", id_format=id_format, max_pages=3, paused=True,
                       backoff_base="1 minute", backoff_max="1 hour", channel=None)
     db.run("INSERT INTO swr.snapshots (key) SELECT unnest(%s::text[])",
            ["whole:a\\b-c", "clean:a-b/c:d", "dash:a-b", "dash:x-2024-01", "dash:a-b\\c",
-            "path:v/a/b::c", "path:v/a/b::c::d"])
+            "path:v/a/b::c", "path:v/a/b::c::d", "path:v/a/fe80:::80"])
     db.run("INSERT INTO swr.pins (key, source, every, due_at)"
            " SELECT unnest(%s::text[]), 'dash', '1 day', now()", ["dash:a-b\\c", "dash:a-b-c"])
     (message, _), = update_with_notices(db)
-    assert message.endswith(": dash (3), path (1)")
+    assert message.endswith(": dash (3), path (2)")
 
 
 def test_a_source_that_keeps_the_public_channel_is_still_heard_there(old):
