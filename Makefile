@@ -26,7 +26,7 @@ EXTRA_CLEAN = $(OBJS:.o=.d)
 SWR_LIBCURL := $(or $(shell objdump -p $$(cc -print-file-name=libcurl.so) 2>/dev/null | sed -n 's/^ *SONAME *//p'),libcurl.so.4)
 
 PG_CPPFLAGS = -I$(SWR_ROOT)/src -I$(includedir) -DSWR_VERSION='"$(SWR_VERSION)"' -DSWR_LIBCURL='"$(SWR_LIBCURL)"'
-PG_CFLAGS = -MMD -MP -fno-semantic-interposition
+PG_CFLAGS = -std=gnu23 -MMD -MP -fno-semantic-interposition
 # Calls within the library are bound when it is built, rather than in each connection that loads it.
 SHLIB_LINK = -Wl,-Bsymbolic -lcrypto -ldl -lm
 

@@ -20,7 +20,8 @@ swr ($1-1) unstable; urgency=medium
  -- $(sed -n 's/^Maintainer: //p' debian/control.in)  $(date -R -r META.json)
 END
 pg_buildext updatecontrol
-dpkg-buildpackage --build=binary --no-sign --jobs=auto
+# need.sh has seen to the dependencies, of which GCC need not come from a package.
+dpkg-buildpackage --no-check-builddeps --build=binary --no-sign --jobs=auto
 
 cp "$work"/*.deb "$output"
 ls "$output"/*.deb

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.." || exit
 
 pg_config=${PG_CONFIG:-pg_config}
 read -ra cflags <<<"$("$pg_config" --cppflags)"
-cflags+=(-Isrc -DSWR_VERSION='"lint"' -DSWR_LIBCURL='"lint"'
+cflags+=(-std=gnu23 -Isrc -DSWR_VERSION='"lint"' -DSWR_LIBCURL='"lint"'
     -isystem "$("$pg_config" --includedir-server)" -isystem "$("$pg_config" --includedir)")
 
 files() {
@@ -18,7 +18,7 @@ each_source() {
 }
 
 lint_format() {
-    files '*.[ch]' | xargs -0 -r clang-format --dry-run --Werror
+    files '*.[ch]' | xargs -0 -r clang-format-22 --dry-run --Werror
 }
 
 lint_warnings() {
@@ -28,7 +28,7 @@ lint_warnings() {
 }
 
 lint_tidy() {
-    each_source clang-tidy --quiet {} -- -fno-caret-diagnostics "${cflags[@]}"
+    each_source clang-tidy-22 --quiet {} -- -fno-caret-diagnostics "${cflags[@]}"
 }
 
 lint_python() {

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Usage: need.sh GROUP...
 # Installs the packages of these groups that are missing, starting no service and no cluster.
+# GCC and Node.js are newer than the distribution's, so they are only checked.
 set -euo pipefail
 
 OLDEST=15
@@ -11,17 +12,17 @@ NO_CLUSTER=/etc/postgresql-common/createcluster.d/swr-tasks.conf
 # tests that need it are skipped. NN is PostgreSQL's major version.
 packages_of() {
     case $1 in
-    server) echo gcc libc6-dev make 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libkrb5-dev libssl-dev \
+    server) echo binutils libc6-dev make 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libkrb5-dev libssl-dev \
         python3-psycopg postgresql-NN postgresql-server-dev-NN ;;
     test) echo python3-pytest python3-pytest-xdist python3-hypothesis python3-psutil \
         python3-httpbin python3-selenium openssl ca-certificates tzdata nginx pgbouncer \
         'postgresql-NN-plproxy|' 'postgresql-NN-repack|' 'promtool|prometheus' \
         'chromium|' 'chromium-driver|' 'chromium-sandbox|' python3-jwt python3-cryptography \
         python3-django python3-psycopg2 python3-flask-sqlalchemy ;;
-    slow) echo nodejs npm postgresql-NN-cron ;;
-    fuzz) echo clang libclang-rt-dev ;;
+    slow) echo postgresql-NN-cron ;;
+    fuzz) echo clang-22 libclang-rt-22-dev ;;
     bench) echo nginx python3-matplotlib ;;
-    lint) echo clang-format clang-tidy flake8 mypy shellcheck git ;;
+    lint) echo clang-format-22 clang-tidy-22 flake8 mypy shellcheck git ;;
     dist) echo git ;;
     deb) echo git unzip build-essential debhelper postgresql-server-dev-all ;;
     *) fail "unknown group $1" ;;
@@ -43,9 +44,14 @@ refresh_lists() {
 }
 
 installed() {
-    [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ] && return
-    # Node.js often comes from elsewhere, and Debian's would conflict with it.
-    case $1 in nodejs | npm) command -v "${1%js}" >/dev/null ;; *) false ;; esac
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+# Usage: require NAME MAJOR COMMAND..., where the command prints the version.
+require() {
+    if ! [[ $("${@:3}" 2>/dev/null) =~ [0-9]+ && ${BASH_REMATCH[0]} -ge $2 ]]; then
+        fail "this needs $1 $2 or later, as $3 on the PATH"
+    fi
 }
 
 available() {
@@ -107,6 +113,13 @@ install_missing() {
         fi
     done
 }
+
+for group; do
+    case $group in
+    server) require GCC 16 gcc -dumpversion ;;
+    slow) require Node.js 26 node --version ;;
+    esac
+done
 
 wanted=$(for group; do packages_of "$group"; done | tr ' ' '\n' | awk '!seen[$0]++')
 if ! command -v apt-get >/dev/null; then

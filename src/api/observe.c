@@ -190,8 +190,8 @@ static void
 add_progress(FunctionCallInfo fcinfo, const char *kind, const SwrSourceState *source,
 			 SwrActivity activity, int64 duration)
 {
-	static const char *const activities[] = {
-		[SWR_ACTIVITY_DECODING] = "decoding", [SWR_ACTIVITY_WRITING] = "writing"};
+	static const char *const activities[] = {[SWR_ACTIVITY_DECODING] = "decoding",
+											 [SWR_ACTIVITY_WRITING] = "writing"};
 	static SwrResultType type;
 	Row row = {0};
 

@@ -19,8 +19,8 @@ typedef int64 SwrMoment;
 /* An instant that never comes, or a duration without limit. */
 #define SWR_NEVER PG_INT64_MAX
 
-#define SWR_MILLISECONDS(n) ((int64) (n) *1000)
-#define SWR_SECONDS(n) ((int64) (n) *USECS_PER_SEC)
+#define SWR_MILLISECONDS(n) ((int64) (n) * 1000)
+#define SWR_SECONDS(n) ((int64) (n) * USECS_PER_SEC)
 
 /* A stored time that is further ahead than this was written before the clock stepped back. */
 #define SWR_CLOCK_TOLERANCE SWR_SECONDS(5)

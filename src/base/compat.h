@@ -8,6 +8,7 @@
 #include "access/genam.h"
 #include "access/transam.h"
 #include "funcapi.h"
+#include "nodes/nodeFuncs.h"
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
@@ -17,6 +18,15 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#else
+/* Version 15 declares its callbacks with empty parentheses, which in C23 mean no arguments. */
+#define swr_compat_callback(result, function) ((result (*)(void))(void (*)(void))(function))
+#define expression_tree_walker(node, walker, arg)                                                  \
+	expression_tree_walker(node, swr_compat_callback(bool, walker), arg)
+#define expression_tree_mutator(node, mutator, arg)                                                \
+	expression_tree_mutator(node, swr_compat_callback(Node *, mutator), arg)
+#define query_tree_walker(query, walker, arg, flags)                                               \
+	query_tree_walker(query, swr_compat_callback(bool, walker), arg, flags)
 #endif
 
 #if PG_VERSION_NUM >= 170000

@@ -33,7 +33,7 @@ extern uint64 swr_file_hash(const SwrBlob *blob, uint64 seed);
 static inline SwrBlob
 swr_file_blob(const void *bytes, int64 len)
 {
-	return (SwrBlob){.bytes = bytes, .len = len};
+	return (SwrBlob) {.bytes = bytes, .len = len};
 }
 
 #endif

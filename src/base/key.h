@@ -24,7 +24,7 @@ typedef struct SwrKey
 static inline SwrKey
 swr_key_make(const char *bytes, int len)
 {
-	return (SwrKey){bytes, len, hash_bytes_extended((const unsigned char *) bytes, len, 0)};
+	return (SwrKey) {bytes, len, hash_bytes_extended((const unsigned char *) bytes, len, 0)};
 }
 
 static inline SwrKey
@@ -51,7 +51,7 @@ swr_key_datum(const SwrKey *key)
 static inline SwrKey
 swr_key_copy(const SwrKey *key)
 {
-	return (SwrKey){pnstrdup(key->bytes, key->len), key->len, key->hash};
+	return (SwrKey) {pnstrdup(key->bytes, key->len), key->len, key->hash};
 }
 
 static inline bool

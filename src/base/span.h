@@ -14,7 +14,7 @@ typedef struct SwrSpan
 static inline SwrSpan
 swr_span_of(const char *string)
 {
-	return (SwrSpan){string, (int) strlen(string)};
+	return (SwrSpan) {string, (int) strlen(string)};
 }
 
 static inline bool

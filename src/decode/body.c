@@ -20,7 +20,7 @@
 #include "rules/sniff.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
-#define NO_CONVERTER ((iconv_t) -1)
+#define NO_CONVERTER ((iconv_t) - 1)
 /* No charset has a byte that takes more than so many in UTF-8, but for a few rare ligatures. */
 #define MAX_EXPANSION 4
 

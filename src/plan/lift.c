@@ -15,6 +15,7 @@
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 
+#include "base/compat.h"
 #include "plan/lift.h"
 #include "plan/query.h"
 

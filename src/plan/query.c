@@ -14,6 +14,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "base/compat.h"
 #include "plan/query.h"
 
 /* The name of a hidden column that a read has been moved to. */

@@ -19,6 +19,7 @@
 #include "nodes/supportnodes.h"
 #include "parser/parsetree.h"
 
+#include "base/compat.h"
 #include "plan/hoist.h"
 #include "plan/query.h"
 

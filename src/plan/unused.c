@@ -9,6 +9,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "base/compat.h"
 #include "plan/query.h"
 #include "plan/unused.h"
 

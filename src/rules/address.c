@@ -16,10 +16,7 @@
 #define IPV4_BITS 32
 #define ADDRESS_BITS 128
 
-#define IPV4(a, b, c, bits)                                                                        \
-	{                                                                                              \
-		{{[10] = 0xff, 0xff, a, b, c, 0}}, ADDRESS_BITS - IPV4_BITS + (bits)                       \
-	}
+#define IPV4(a, b, c, bits) {{{[10] = 0xff, 0xff, a, b, c, 0}}, ADDRESS_BITS - IPV4_BITS + (bits)}
 
 static const SwrAddressRange all_ipv4 = IPV4(0, 0, 0, 0);
 static const SwrAddressRange nat64 = {{{0x00, 0x64, 0xff, 0x9b}}, 96};

@@ -51,9 +51,9 @@ literal(const char *start, const char *end)
 static SwrPiece
 named_piece(const char *text, const SwrIdFormat *format, uint32 optional_kinds)
 {
-	static const char *const names[] = {
-		[SWR_PIECE_ID] = "id",	   [SWR_PIECE_IDS] = "ids",		[SWR_PIECE_UUID] = "uuid",
-		[SWR_PIECE_PAGE] = "page", [SWR_PIECE_TOKEN] = "token", [SWR_PIECE_JWT] = "jwt"};
+	static const char *const names[] = {[SWR_PIECE_ID] = "id",		 [SWR_PIECE_IDS] = "ids",
+										[SWR_PIECE_UUID] = "uuid",	 [SWR_PIECE_PAGE] = "page",
+										[SWR_PIECE_TOKEN] = "token", [SWR_PIECE_JWT] = "jwt"};
 	int len;
 	SwrSpan name = swr_id_placeholder(text, &len);
 	bool is_optional = name.len > 0 && name.bytes[name.len] == '?';

@@ -11,7 +11,7 @@
 /* A hold may end without a signal, when a secret changes, so the worker looks at it this often. */
 #define SWR_HOLD_RECHECK SWR_SECONDS(1)
 
-#define SWR_NOT_HELD ((SwrHold){SWR_HOLD_NONE, false, SWR_NO_TIME, false})
+#define SWR_NOT_HELD ((SwrHold) {SWR_HOLD_NONE, false, SWR_NO_TIME, false})
 
 extern SwrCircuits swr_hold_circuits(const SwrSource *source);
 extern SwrAccountState swr_hold_account(const SwrSource *source, const SwrId *id);

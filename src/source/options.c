@@ -24,9 +24,7 @@ typedef struct Option
 } Option;
 
 #define OPTION(name, type, effect, field, if_null)                                                 \
-	{                                                                                              \
-		{name, type##OID}, SWR_EFFECT_##effect, offsetof(SwrSource, field), if_null                \
-	}
+	{{name, type##OID}, SWR_EFFECT_##effect, offsetof(SwrSource, field), if_null}
 
 static const Option options[] = {
 	OPTION("name", TEXT, NONE, name, 0),

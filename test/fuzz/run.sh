@@ -10,7 +10,7 @@ trap 'rm -rf "$programs"' EXIT
 mkdir -p build/fuzz
 
 for target in id key template address host fields repair sqltext; do
-    test/unit/compile.sh clang -fsanitize=fuzzer -o "$programs/$target" test/fuzz/fuzz.c \
+    test/unit/compile.sh clang-22 -fsanitize=fuzzer -o "$programs/$target" test/fuzz/fuzz.c \
         "test/fuzz/$target.c" src/rules/*.c
     if ! "$programs/$target" -max_total_time="$seconds" -max_len=2048 -timeout=20 \
         -dict=test/fuzz/words.dict -artifact_prefix="build/fuzz/$target-" 2>"$programs/log"; then

@@ -102,7 +102,7 @@ def test_the_psycopg_listener_reconnects(own_db, origin):
 @pytest.mark.full
 def test_the_node_postgres_listener_reconnects(own_db, origin, tmp_path):
     subprocess.run(["npm", "install", "--prefix", tmp_path, "--ignore-scripts", "--no-audit",
-                    "--no-fund", "pg@8"], check=True)
+                    "--no-fund", "pg@^8.23.1"], check=True)
     [program] = RECIPES.blocks("js")
     (tmp_path / "listen.mjs").write_text(program)
     check_listener(["node", tmp_path / "listen.mjs"], own_db, origin)
