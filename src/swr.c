@@ -31,7 +31,7 @@ PG_MODULE_MAGIC;
 PGDLLEXPORT void _PG_init(void);
 
 static void
-on_transaction(XactEvent event, void *arg pg_attribute_unused())
+on_transaction(XactEvent event, [[maybe_unused]] void *arg)
 {
 	bool committed = event == XACT_EVENT_COMMIT || event == XACT_EVENT_PARALLEL_COMMIT;
 	bool has_demands;
@@ -62,8 +62,8 @@ on_transaction(XactEvent event, void *arg pg_attribute_unused())
 }
 
 static void
-on_subtransaction(SubXactEvent event, SubTransactionId id pg_attribute_unused(),
-				  SubTransactionId parent pg_attribute_unused(), void *arg pg_attribute_unused())
+on_subtransaction(SubXactEvent event, [[maybe_unused]] SubTransactionId id,
+				  [[maybe_unused]] SubTransactionId parent, [[maybe_unused]] void *arg)
 {
 	if (event == SUBXACT_EVENT_ABORT_SUB)
 	{

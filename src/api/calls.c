@@ -31,7 +31,7 @@ swr_call_log(PG_FUNCTION_ARGS)
 	static const SwrColumn columns[] = {
 		{"at", TIMESTAMPTZOID}, {"source", TEXTOID}, {"key", TEXTOID},
 		{"reason", TEXTOID},	{"status", INT4OID}, {"duration", INTERVALOID},
-		{"bytes", INT8OID},		{"error", TEXTOID},	 {0}};
+		{"bytes", INT8OID},		{"error", TEXTOID},	 {}};
 	static SwrResultType type;
 	ListCell *cell;
 
@@ -58,7 +58,7 @@ swr_call_log(PG_FUNCTION_ARGS)
 
 /* A trigger, for when all keys are erased at once. */
 Datum
-swr_erase_calls(FunctionCallInfo fcinfo pg_attribute_unused())
+swr_erase_calls([[maybe_unused]] FunctionCallInfo fcinfo)
 {
 	SwrKey all = swr_key_from_string("");
 

@@ -27,7 +27,7 @@ PG_FUNCTION_INFO_V1(swr_delegation_changed);
 PG_FUNCTION_INFO_V1(swr_sign);
 
 /* So many changes that expired a source's payloads are remembered. */
-#define MAX_EXPIRIES 32
+constexpr int MAX_EXPIRIES = 32;
 
 static const SwrColumn created_at = {"created_at", TIMESTAMPTZOID};
 static const SwrColumn changed_at = {"changed_at", TIMESTAMPTZOID};
@@ -200,7 +200,7 @@ swr_client_changed(PG_FUNCTION_ARGS)
 
 /* The keys that have failed for lack of a host may succeed now. */
 Datum
-swr_delegation_changed(FunctionCallInfo fcinfo pg_attribute_unused())
+swr_delegation_changed([[maybe_unused]] FunctionCallInfo fcinfo)
 {
 	impose(
 		SWR_EFFECT_RESETS,

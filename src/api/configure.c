@@ -39,7 +39,7 @@ swr_configuration_changed(PG_FUNCTION_ARGS)
 
 /* The update script calls this, so that the worker resumes what was left waiting. */
 Datum
-swr_finish_update(FunctionCallInfo fcinfo pg_attribute_unused())
+swr_finish_update([[maybe_unused]] FunctionCallInfo fcinfo)
 {
 	CacheInvalidateRelcacheByRelid(swr_schema_oid(SWR_SOURCES));
 	swr_signals_flag(SWR_SIGNAL_CONFIGURATION | SWR_SIGNAL_RECOUNT);
@@ -80,7 +80,7 @@ stray_in_url(const SwrSource *source)
 	return swr_template_stray(&source->url);
 }
 
-static void
+[[noreturn]] static void
 refuse_stray(const SwrSource *source, const char *option, SwrSpan stray)
 {
 	ereport(
@@ -185,7 +185,7 @@ swr_check_oauth2_client(PG_FUNCTION_ARGS)
 	HeapTuple tuple = swr_trigger_row(fcinfo, SWR_OAUTH2_CLIENTS, &rel);
 	SwrIdFormat any_format = {.is_open = true};
 	SwrTemplates all = {.format = &any_format};
-	SwrHosts no_hosts = {0};
+	SwrHosts no_hosts = {};
 	const SwrClient *client;
 	SwrRow row;
 

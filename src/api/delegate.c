@@ -26,7 +26,7 @@ typedef struct Check
 	const SwrHosts *hosts;
 } Check;
 
-static void
+[[noreturn]] static void
 refuse(const Check *check, const char *option, const char *cause)
 {
 	ereport(ERROR,

@@ -11,7 +11,7 @@
 
 PG_FUNCTION_INFO_V1(swr_key);
 
-static void
+[[noreturn]] static void
 refuse(const SwrSource *source, const char *cause)
 {
 	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -40,7 +40,7 @@ swr_key(PG_FUNCTION_ARGS)
 		swr_access_source((SwrSpan){name.bytes, name.len}, SWR_PRIVILEGE_PEEK);
 	const SwrIdFormat *format = &source->id_format;
 	JsonbIterator *iterator = JsonbIteratorInit(&PG_GETARG_JSONB_P(1)->root);
-	SwrSpan parts[SWR_MAX_PARTS] = {0};
+	SwrSpan parts[SWR_MAX_PARTS] = {};
 	JsonbValue key;
 	JsonbValue value;
 

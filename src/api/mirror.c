@@ -232,7 +232,7 @@ swr_check_mirror(PG_FUNCTION_ARGS)
  * next write.
  */
 Datum
-swr_end_lapsed_mirrors(FunctionCallInfo fcinfo pg_attribute_unused())
+swr_end_lapsed_mirrors([[maybe_unused]] FunctionCallInfo fcinfo)
 {
 	ListCell *cell;
 
@@ -245,7 +245,7 @@ swr_end_lapsed_mirrors(FunctionCallInfo fcinfo pg_attribute_unused())
 
 /* A parallel restore may bring the grants after the mirrors, or at the same time. */
 Datum
-swr_follow_restored_grants(FunctionCallInfo fcinfo pg_attribute_unused())
+swr_follow_restored_grants([[maybe_unused]] FunctionCallInfo fcinfo)
 {
 	ListCell *cell;
 
@@ -267,7 +267,7 @@ swr_follow_restored_grants(FunctionCallInfo fcinfo pg_attribute_unused())
 }
 
 Datum
-swr_empty_mirrors(FunctionCallInfo fcinfo pg_attribute_unused())
+swr_empty_mirrors([[maybe_unused]] FunctionCallInfo fcinfo)
 {
 	swr_mirror_empty_and_end(NULL);
 	return PointerGetDatum(NULL);

@@ -27,7 +27,7 @@ PG_FUNCTION_INFO_V1(swr_progress);
 PG_FUNCTION_INFO_V1(swr_cache_control);
 
 /* Cache-Control has no word for "no limit". */
-#define A_YEAR ((int64) 365 * USECS_PER_DAY)
+constexpr int64 A_YEAR = 365 * USECS_PER_DAY;
 
 /* A result row.  Each value is added with the name and type of its column. */
 typedef struct Row
@@ -148,7 +148,7 @@ swr_counters(PG_FUNCTION_ARGS)
 	foreach(cell, swr_cache_names())
 	{
 		const SwrSource *source = swr_cache_find(swr_span_of(lfirst(cell)));
-		Row row = {0};
+		Row row = {};
 
 		if (source == NULL)
 			continue;
@@ -164,7 +164,7 @@ swr_worker(PG_FUNCTION_ARGS)
 	static SwrResultType type;
 	const char *next_step = swr_extension_next_step();
 	SwrRegistry worker;
-	Row row = {0};
+	Row row = {};
 
 	/* A launch that found no slot is tried again, so that the answer is up to date. */
 	if (swr_registry_read().no_slot)
@@ -193,7 +193,7 @@ add_progress(FunctionCallInfo fcinfo, const char *kind, const SwrSourceState *so
 	static const char *const activities[] = {[SWR_ACTIVITY_DECODING] = "decoding",
 											 [SWR_ACTIVITY_WRITING] = "writing"};
 	static SwrResultType type;
-	Row row = {0};
+	Row row = {};
 
 	add_text(&row, "kind", kind);
 	add_text(&row, "source", source != NULL ? NameStr(source->name) : NULL);

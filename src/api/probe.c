@@ -19,7 +19,7 @@
 
 PG_FUNCTION_INFO_V1(swr_probe);
 
-static void
+[[noreturn]] static void
 refuse(const char *cause, const char *hint)
 {
 	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -47,7 +47,7 @@ await_report(void)
 }
 
 static void
-withdraw(int code pg_attribute_unused(), Datum arg pg_attribute_unused())
+withdraw([[maybe_unused]] int code, [[maybe_unused]] Datum arg)
 {
 	ConditionVariableCancelSleep();
 	swr_probe_slot_ask(NULL);

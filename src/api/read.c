@@ -43,7 +43,7 @@ static const SwrColumn result_columns[] = {[RESULT_KEY] = {"key", TEXTOID},
 										   [RESULT_REFRESHING] = {"refreshing", BOOLOID},
 										   [RESULT_RETRY_AT] = {"retry_at", TIMESTAMPTZOID},
 										   [RESULT_ERROR] = {"error", TEXTOID},
-										   {0}};
+										   {}};
 
 static Datum
 error_of(const SwrRead *read)

@@ -62,7 +62,7 @@ swr_secrecy_init(void)
 }
 
 Datum
-swr_guard_secrets(FunctionCallInfo fcinfo pg_attribute_unused())
+swr_guard_secrets([[maybe_unused]] FunctionCallInfo fcinfo)
 {
 	guarded_statement = GetCurrentStatementStartTimestamp();
 	return PointerGetDatum(NULL);

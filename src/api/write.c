@@ -26,7 +26,7 @@ PG_FUNCTION_INFO_V1(swr_forget_prefix);
 PG_FUNCTION_INFO_V1(swr_pin);
 PG_FUNCTION_INFO_V1(swr_unpin);
 
-#define WAITING (SWR_WRITE_FOR_CALLER | SWR_WRITE_WAIT)
+constexpr int WAITING = SWR_WRITE_FOR_CALLER | SWR_WRITE_WAIT;
 
 /* The key's source, which cannot be deleted until this transaction ends. */
 static SwrSource *
@@ -52,7 +52,7 @@ Datum
 swr_manual(PG_FUNCTION_ARGS)
 {
 	static const SwrColumn columns[] = {
-		{"queued", BOOLOID}, {"reason", TEXTOID}, {"retry_after", INTERVALOID}, {0}};
+		{"queued", BOOLOID}, {"reason", TEXTOID}, {"retry_after", INTERVALOID}, {}};
 	static SwrResultType type;
 	SwrKey key = swr_key_from_datum(PG_GETARG_DATUM(0));
 	SwrClaim claim = {.key = &key, .priority = SWR_PRIORITY_MANUAL};

@@ -11,13 +11,13 @@
 #include "base/clock.h"
 
 /* Moments start here, so that zero is long past even just after the machine has started. */
-#define FIRST_MOMENT (365 * USECS_PER_DAY)
+constexpr int64 FIRST_MOMENT = 365 * USECS_PER_DAY;
 
 /* Reading two clocks takes a little time, which must not make a converted time flicker. */
-#define OFFSET_NOISE SWR_MILLISECONDS(1)
+constexpr int64 OFFSET_NOISE = SWR_MILLISECONDS(1);
 
 /* A chore, such as flushing, takes at most one part in this many of the worker's time. */
-#define CHORE_SHARE 20
+constexpr int CHORE_SHARE = 20;
 
 SwrMoment
 swr_clock_now(void)

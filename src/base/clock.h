@@ -15,18 +15,18 @@
 typedef int64 SwrMoment;
 
 /* An instant that is not set; it is earlier than all others. */
-#define SWR_NO_TIME PG_INT64_MIN
+constexpr int64 SWR_NO_TIME = PG_INT64_MIN;
 /* An instant that never comes, or a duration without limit. */
-#define SWR_NEVER PG_INT64_MAX
+constexpr int64 SWR_NEVER = PG_INT64_MAX;
 
 #define SWR_MILLISECONDS(n) ((int64) (n) * 1000)
 #define SWR_SECONDS(n) ((int64) (n) * USECS_PER_SEC)
 
 /* A stored time that is further ahead than this was written before the clock stepped back. */
-#define SWR_CLOCK_TOLERANCE SWR_SECONDS(5)
+constexpr int64 SWR_CLOCK_TOLERANCE = SWR_SECONDS(5);
 
 /* The worker does one kind of work for about this long, before it turns to the others. */
-#define SWR_TIME_SLICE SWR_MILLISECONDS(10)
+constexpr int64 SWR_TIME_SLICE = SWR_MILLISECONDS(10);
 
 extern SwrMoment swr_clock_now(void);
 

@@ -18,10 +18,9 @@
 
 #include "base/codec.h"
 
-/* Reading puts the message in memory, so that takes only short blobs, and only while it is short.
- */
-#define SHORT_BLOB 2048
-#define SHORT_MESSAGE (2 * 1024 * 1024)
+/* A message is read into memory, so it takes only short blobs, and only while it is short. */
+constexpr int SHORT_BLOB = 2048;
+constexpr int SHORT_MESSAGE = 2 * 1024 * 1024;
 
 static void
 write_bytes(SwrCodec *codec, const void *bytes, int64 len)

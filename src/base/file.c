@@ -24,8 +24,8 @@
 
 #define FOLDER "base/" PG_TEMP_FILES_DIR
 #define NAME_PREFIX PG_TEMP_FILE_PREFIX "%d.swr."
-#define PATH_BYTES 96
-#define HASHED_BLOCK ((int64) 128 * 1024)
+constexpr int PATH_BYTES = 96;
+constexpr int64 HASHED_BLOCK = 128 * 1024;
 
 static int existing = 0;
 

@@ -25,7 +25,7 @@ extern void swr_file_remove(SwrFile file);
 extern int swr_file_count(void);
 extern void swr_file_remove_all(void);
 
-extern void swr_file_refuse(const char *verb);
+[[noreturn]] extern void swr_file_refuse(const char *verb);
 extern void swr_file_remove_with(SwrFile file, MemoryContext context);
 extern char *swr_file_load(const SwrBlob *blob);
 extern uint64 swr_file_hash(const SwrBlob *blob, uint64 seed);

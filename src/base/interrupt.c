@@ -16,7 +16,7 @@
 #include "base/interrupt.h"
 
 /* Users' code can catch the error, so it is raised again and again. */
-#define REPEAT_MS 20
+constexpr int REPEAT_MS = 20;
 
 static TimeoutId timer;
 static bool has_limit = false;
@@ -44,7 +44,7 @@ on_limit(void)
 
 /* The handler for SIGINT. */
 static void
-on_cancel(int signal_number pg_attribute_unused())
+on_cancel([[maybe_unused]] int signal_number)
 {
 	int saved_errno = errno;
 

@@ -31,22 +31,22 @@
 #include "base/sandbox.h"
 
 /* The child's exit code is this plus an SwrSandboxEnd, which no other way out would give. */
-#define FIRST_EXIT_CODE 100
+constexpr int FIRST_EXIT_CODE = 100;
 
 #define NICENESS 10
 
 /* This is glibc's default for the number of allocations that have a mapping of their own. */
-#define USUAL_MMAP_MAX 65536
+constexpr int USUAL_MMAP_MAX = 65536;
 
 /* A child that hangs uses no CPU time, and counts as interrupted after this long. */
-#define LONGEST_WAIT SWR_SECONDS(300)
+constexpr int64 LONGEST_WAIT = SWR_SECONDS(300);
 
 static int64 allowed_memory = 0; /* in the child */
 
 static int64
 memory_in_use(void)
 {
-	char text[256] = {0};
+	char text[256] = {};
 	char *field = text;
 	int fd = open("/proc/self/statm", O_RDONLY);
 

@@ -23,15 +23,14 @@ bool swr_preloaded = false;
 bool swr_is_own_process = false;
 
 static void
-load_libpq(void *arg pg_attribute_unused())
+load_libpq([[maybe_unused]] void *arg)
 {
 	swr_pq();
 }
 
 /* Refuses a password, because until the library is loaded anyone can SHOW the setting. */
 static bool
-check_conninfo(char **value, void **extra pg_attribute_unused(),
-			   GucSource source pg_attribute_unused())
+check_conninfo(char **value, [[maybe_unused]] void **extra, [[maybe_unused]] GucSource source)
 {
 	PQconninfoOption *options;
 	const ErrorData *error;
@@ -68,7 +67,7 @@ check_conninfo(char **value, void **extra pg_attribute_unused(),
 
 /* PostgreSQL checks the server's own value even where a role's or a database's overrides it. */
 static bool
-check_offline(bool *value, void **extra pg_attribute_unused(), GucSource source)
+check_offline(bool *value, [[maybe_unused]] void **extra, GucSource source)
 {
 	if (source <= PGC_S_ARGV)
 		swr_server_is_offline = *value;

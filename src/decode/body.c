@@ -22,7 +22,7 @@
 #define UTF8_BOM "\xef\xbb\xbf"
 #define NO_CONVERTER ((iconv_t) - 1)
 /* No charset has a byte that takes more than so many in UTF-8, but for a few rare ligatures. */
-#define MAX_EXPANSION 4
+constexpr int MAX_EXPANSION = 4;
 
 SwrBody
 swr_body_load(const SwrBlob *blob, const SwrFields *headers, const char *charset)
@@ -72,7 +72,7 @@ charset_of(const SwrBody *body)
 	return pnstrdup(declared.bytes, Min(declared.len, NAMEDATALEN - 1));
 }
 
-static void
+[[noreturn]] static void
 refuse_bytes(Size offset)
 {
 	swr_failure_raise(
@@ -138,12 +138,12 @@ parse(void *arg)
 }
 
 /* PostgreSQL's own report quotes the text, so the place of the error is found again. */
-static void
+[[noreturn]] static void
 refuse_syntax(const char *text)
 {
 	JsonLexContext *lexer =
 		swr_compat_json_lexer(unconstify(char *, text), (int) strlen(text), GetDatabaseEncoding());
-	JsonSemAction no_actions = {0};
+	JsonSemAction no_actions = {};
 	const char *at;
 
 	pg_parse_json(lexer, &no_actions);

@@ -9,9 +9,9 @@
 #include "decode/path.h"
 
 /* Parsing the worst body of this size takes about 40 ms. */
-#define LIGHT_BYTES ((int64) 128 * 1024)
+constexpr int64 LIGHT_BYTES = 128 * 1024;
 /* It can take up to this many times its size in memory. */
-#define WORST_GROWTH 256
+constexpr int WORST_GROWTH = 256;
 
 static const size_t path_offsets[] = {
 	offsetof(SwrSource, extract),		 offsetof(SwrSource, throttled_when),

@@ -19,7 +19,7 @@
 #include "base/failure.h"
 #include "decode/json.h"
 
-#define ALL_MATCHES PG_INT32_MAX
+constexpr int ALL_MATCHES = PG_INT32_MAX;
 
 static Datum
 or_none(Jsonb *variables)

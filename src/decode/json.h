@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 
-#define SWR_COUNTED_MATCHES 100
+constexpr int SWR_COUNTED_MATCHES = 100;
 
 extern bool swr_json_is_true(Datum predicate, Jsonb *json);
 extern List *swr_json_matches(const char *option, Datum path, Jsonb *json, Jsonb *variables);

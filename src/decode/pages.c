@@ -15,7 +15,7 @@
 #include "decode/path.h"
 
 /* The worker keeps a cursor in memory, and copies it into each request. */
-#define MAX_NEXT_PAGE_KB 256
+constexpr int MAX_NEXT_PAGE_KB = 256;
 
 static JsonbValue
 string_value(const char *text)

@@ -15,7 +15,7 @@
 #include "decode/path.h"
 
 /* Comparing each value of a body of this size with each other one takes about 10 ms. */
-#define SAFE_BYTES_IF_QUADRATIC 2048
+constexpr int SAFE_BYTES_IF_QUADRATIC = 2048;
 
 typedef struct Findings
 {
@@ -116,7 +116,7 @@ inspect(JsonPathItem item, Findings *findings)
 static Findings
 findings_of(Datum path)
 {
-	Findings findings = {0};
+	Findings findings = {};
 	JsonPathItem first;
 
 	jspInit(&first, DatumGetJsonPathP(path));

@@ -15,8 +15,7 @@ static HTAB *accounts = NULL;
 static int asleep = 0;
 
 static int
-earliest_first(const pairingheap_node *a, const pairingheap_node *b,
-			   void *arg pg_attribute_unused())
+earliest_first(const pairingheap_node *a, const pairingheap_node *b, [[maybe_unused]] void *arg)
 {
 	SwrMoment one = pairingheap_const_container(SwrAccount, sleep_node, a)->wakes_at;
 	SwrMoment other = pairingheap_const_container(SwrAccount, sleep_node, b)->wakes_at;

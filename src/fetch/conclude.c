@@ -18,8 +18,8 @@
 #include "http/url.h"
 #include "rules/backoff.h"
 
-#define MAX_REDIRECTS 5
-#define NOT_READY_DELAY SWR_SECONDS(2)
+constexpr int MAX_REDIRECTS = 5;
+constexpr int64 NOT_READY_DELAY = SWR_SECONDS(2);
 
 static void
 follow_redirect(SwrJob *job)

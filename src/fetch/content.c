@@ -12,15 +12,15 @@
 #include "fetch/content.h"
 #include "fetch/validators.h"
 
-#define TIME_IN_WORKER SWR_MILLISECONDS(20)
+constexpr int64 TIME_IN_WORKER = SWR_MILLISECONDS(20);
 /* Less than this is not counted as the source's effort. */
-#define NOTICEABLE SWR_MILLISECONDS(1)
+constexpr int64 NOTICEABLE = SWR_MILLISECONDS(1);
 
 /* Where cores are short, a body of this size yields them to smaller ones and to queries. */
-#define BULKY_BYTES ((int64) 2 * 1024 * 1024)
+constexpr int64 BULKY_BYTES = 2 * 1024 * 1024;
 
 /* Parsing ordinary records takes up to this many times their size. */
-#define USUAL_GROWTH 28
+constexpr int USUAL_GROWTH = 28;
 
 typedef struct Content
 {
@@ -55,7 +55,7 @@ content_of(const SwrJob *job)
 	/* A throttle, above all, must not wait for a helper. */
 	if (!is_shown && !swr_decode_needs_body(&content.input))
 	{
-		content.input.body = (SwrBlob){0};
+		content.input.body = (SwrBlob){};
 		content.input.pages = NIL;
 	}
 	return content;
@@ -169,7 +169,7 @@ static void
 decode_task(void *arg)
 {
 	const SwrFile *files = arg;
-	Content content = {0};
+	Content content = {};
 
 	swr_codec_read(files[0], serialize_task, &content);
 	if (content.input.body.len > BULKY_BYTES)

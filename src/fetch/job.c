@@ -253,7 +253,7 @@ swr_job_end_exchange(SwrJob *job)
 {
 	Assert(job->exchange.transfer == NULL);
 	MemoryContextDelete(job->exchange.context);
-	job->exchange = (SwrExchange){0};
+	job->exchange = (SwrExchange){};
 }
 
 /*

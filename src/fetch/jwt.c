@@ -18,11 +18,11 @@
 #include "fetch/jwt.h"
 
 /* Providers refuse a token from their future, and many refuse one that lasts over five minutes. */
-#define BACKDATING 30
-#define LIFETIME 300
+constexpr int BACKDATING = 30;
+constexpr int LIFETIME = 300;
 
-#define P256_BYTES 32
-#define MAX_SIGNATURE_BYTES 1024
+constexpr int P256_BYTES = 32;
+constexpr int MAX_SIGNATURE_BYTES = 1024;
 
 static char *
 base64url(SwrSpan bytes)

@@ -14,7 +14,7 @@
 #include "source/hold.h"
 #include "source/mirrors.h"
 
-#define LOG_INTERVAL SWR_SECONDS(10)
+constexpr int64 LOG_INTERVAL = SWR_SECONDS(10);
 
 dlist_head swr_lane_active = DLIST_STATIC_INIT(swr_lane_active);
 
@@ -28,7 +28,7 @@ static SwrMoment pins_due_at = SWR_NEVER;
 SwrLane *
 swr_lane_get(SwrSpan span)
 {
-	char name[NAMEDATALEN] = {0};
+	char name[NAMEDATALEN] = {};
 	SwrLane *lane;
 	bool found;
 

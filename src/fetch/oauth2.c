@@ -18,11 +18,11 @@
 #include "http/url.h"
 #include "rules/fields.h"
 
-#define MAX_RESPONSE_BYTES ((int64) 256 * 1024)
-#define MAX_TOKEN_BYTES 32768
-#define ASSUMED_LIFETIME 3600
-#define LONGEST_MARGIN SWR_SECONDS(60)
-#define MAX_CODE_BYTES 64
+constexpr int64 MAX_RESPONSE_BYTES = 256 * 1024;
+constexpr int MAX_TOKEN_BYTES = 32768;
+constexpr int ASSUMED_LIFETIME = 3600;
+constexpr int64 LONGEST_MARGIN = SWR_SECONDS(60);
+constexpr int MAX_CODE_BYTES = 64;
 
 /* A value of NULL is left out. */
 static void

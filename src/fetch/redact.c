@@ -14,7 +14,7 @@
 #include "fetch/render.h"
 
 #define ALPHANUMERIC "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-#define TELLING_RUN 8
+constexpr int TELLING_RUN = 8;
 
 static List *
 add_forms(List *forms, const char *value)

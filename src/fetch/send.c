@@ -17,7 +17,7 @@
 #include "store/flush.h"
 #include "store/transaction.h"
 
-#define UNPAID_RETRY SWR_MILLISECONDS(20)
+constexpr int64 UNPAID_RETRY = SWR_MILLISECONDS(20);
 
 typedef struct Charges
 {

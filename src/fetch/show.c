@@ -12,9 +12,9 @@
 #include "fetch/redact.h"
 #include "fetch/show.h"
 
-#define EXCERPT_BYTES 8192
+constexpr int EXCERPT_BYTES = 8192;
 /* A secret that straddles the end of the excerpt must still be found, in its longest form. */
-#define SEARCHED_BYTES (EXCERPT_BYTES + 6 * 65536)
+constexpr int SEARCHED_BYTES = EXCERPT_BYTES + 6 * 65536;
 
 static char *
 print(Jsonb *json)

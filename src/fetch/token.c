@@ -20,15 +20,15 @@
 #include "store/transaction.h"
 
 /* Past this, the tokens that were used longest ago are dropped. */
-#define MAX_BYTES ((Size) 12 * 1024 * 1024)
-#define ADVANCE_INTERVAL SWR_MILLISECONDS(50)
-#define STANDBY_INTERVAL SWR_MILLISECONDS(2)
-#define ROTATION_TIMEOUT (2 * USECS_PER_MINUTE)
+constexpr Size MAX_BYTES = 12 * 1024 * 1024;
+constexpr int64 ADVANCE_INTERVAL = SWR_MILLISECONDS(50);
+constexpr int64 STANDBY_INTERVAL = SWR_MILLISECONDS(2);
+constexpr int64 ROTATION_TIMEOUT = 2 * USECS_PER_MINUTE;
 
 /* Jobs that have waited this long for one user's token go back to the queue, for a while. */
-#define PATIENCE SWR_MILLISECONDS(500)
-#define SHORTEST_REQUEUE_DELAY SWR_SECONDS(1)
-#define LONGEST_REQUEUE_DELAY SWR_SECONDS(30)
+constexpr int64 PATIENCE = SWR_MILLISECONDS(500);
+constexpr int64 SHORTEST_REQUEUE_DELAY = SWR_SECONDS(1);
+constexpr int64 LONGEST_REQUEUE_DELAY = SWR_SECONDS(30);
 
 typedef struct SwrToken
 {
@@ -53,7 +53,7 @@ static Size bytes = 0;
 static uint64 last_serial = 0;
 
 static uint32
-hash_identity(const void *key, Size size pg_attribute_unused())
+hash_identity(const void *key, [[maybe_unused]] Size size)
 {
 	const char *identity = *(char *const *) key;
 
@@ -61,7 +61,7 @@ hash_identity(const void *key, Size size pg_attribute_unused())
 }
 
 static int
-compare_identity(const void *a, const void *b, Size size pg_attribute_unused())
+compare_identity(const void *a, const void *b, [[maybe_unused]] Size size)
 {
 	return strcmp(*(char *const *) a, *(char *const *) b);
 }
@@ -152,7 +152,7 @@ find_token(const SwrJob *job)
 		dlist_delete(&token->use_node);
 	else
 	{
-		*token = (SwrToken){0};
+		*token = (SwrToken){};
 		set_string(&token->identity, identity.data);
 	}
 	dlist_push_tail(&by_use, &token->use_node);
@@ -199,7 +199,7 @@ swr_token_acquire(SwrJob *job)
 {
 	SwrToken *token = find_token(job);
 	int64 timeout = job->source->timeout - job->exchange.time_used;
-	SwrSecret refresh = {0};
+	SwrSecret refresh = {};
 	SwrToken *rival;
 	MemoryContext caller;
 

@@ -17,7 +17,7 @@
 #include "store/flush.h"
 #include "store/transaction.h"
 
-#define CLEANING_INTERVAL SWR_SECONDS(60)
+constexpr int64 CLEANING_INTERVAL = SWR_SECONDS(60);
 
 typedef struct LongThrottle
 {

@@ -19,10 +19,10 @@
 #include "store/snapshot.h"
 
 /* A smaller body is parsed in no time, and hashing a larger one would hold up the worker. */
-#define LEAST_HASHED 1024
-#define MOST_HASHED ((int64) 2 * 1024 * 1024)
+constexpr int LEAST_HASHED = 1024;
+constexpr int64 MOST_HASHED = 2 * 1024 * 1024;
 
-#define RETENTION_MARGIN USECS_PER_MINUTE
+constexpr int64 RETENTION_MARGIN = USECS_PER_MINUTE;
 
 static bool
 can_be_conditional(const SwrJob *job)

@@ -18,7 +18,7 @@
 #define RESOLVE_THREADS_MAX ((CURLMoption) (CURLOPTTYPE_LONG + 20))
 
 /* Parsing a file of this size takes a few milliseconds. */
-#define LARGE_CA_FILE 16384
+constexpr int LARGE_CA_FILE = 16384;
 
 typedef struct Handle
 {

@@ -16,15 +16,15 @@
 #include "http/state.h"
 
 /* No callback tells of progress in connecting, so at most this much of a busy spell counts then. */
-#define CONNECTING_SHARE SWR_MILLISECONDS(10)
+constexpr int64 CONNECTING_SHARE = SWR_MILLISECONDS(10);
 
 /* Downloads are resumed once all sockets have been served, or else after a while. */
-#define LONGEST_REST SWR_MILLISECONDS(100)
+constexpr int64 LONGEST_REST = SWR_MILLISECONDS(100);
 
 /* A new connection tries the other version of IP after the first delay, plus up to so many gaps. */
-#define FALLBACK_DELAY SWR_MILLISECONDS(CURL_HET_DEFAULT)
-#define FALLBACK_GAP SWR_MILLISECONDS(25)
-#define FALLBACK_GAPS 64
+constexpr int64 FALLBACK_DELAY = SWR_MILLISECONDS(CURL_HET_DEFAULT);
+constexpr int64 FALLBACK_GAP = SWR_MILLISECONDS(25);
+constexpr int FALLBACK_GAPS = 64;
 
 static CURLM *multi = NULL;
 static bool can_pause = false;

@@ -19,10 +19,10 @@
 #include "http/sockets.h"
 
 /* With more sockets than this a set is costly, so the first millisecond is spent in poll(2). */
-#define FEW_SOCKETS 8
+constexpr int FEW_SOCKETS = 8;
 
 /* Once the time is up, sockets are still served until one takes longer than this. */
-#define CHEAP SWR_MILLISECONDS(1)
+constexpr int64 CHEAP = SWR_MILLISECONDS(1);
 
 /* What decides a socket's place in the order of service. */
 typedef struct Standing
@@ -65,8 +65,8 @@ index_of(curl_socket_t fd)
 }
 
 static int
-on_socket(CURL *easy, curl_socket_t fd, int what, void *arg pg_attribute_unused(),
-		  void *socket_arg pg_attribute_unused())
+on_socket(CURL *easy, curl_socket_t fd, int what, [[maybe_unused]] void *arg,
+		  [[maybe_unused]] void *socket_arg)
 {
 	static uint64 last_serial = 0;
 	int at = index_of(fd);
@@ -90,7 +90,7 @@ on_socket(CURL *easy, curl_socket_t fd, int what, void *arg pg_attribute_unused(
 }
 
 static int
-on_timer(CURLM *multi pg_attribute_unused(), long timeout, void *arg pg_attribute_unused())
+on_timer([[maybe_unused]] CURLM *multi, long timeout, [[maybe_unused]] void *arg)
 {
 	timer_at = timeout < 0	  ? SWR_NEVER
 			   : timeout == 0 ? SWR_NO_TIME

@@ -13,8 +13,8 @@
 #include "http/spool.h"
 
 /* While all buffers together take more than this, only the smallest bodies stay in memory. */
-#define ALL_BUFFERS ((int64) 64 * 1024 * 1024)
-#define KEPT_BUFFER ((int64) 16 * 1024)
+constexpr int64 ALL_BUFFERS = 64 * 1024 * 1024;
+constexpr int64 KEPT_BUFFER = 16 * 1024;
 
 static int64 all_buffers = 0;
 

@@ -8,7 +8,7 @@
 #include "base/file.h"
 
 /* No larger body is kept in memory. */
-#define SWR_SMALL_BODY ((int64) 128 * 1024)
+constexpr int64 SWR_SMALL_BODY = 128 * 1024;
 
 typedef struct SwrSpool
 {
@@ -20,7 +20,7 @@ typedef struct SwrSpool
 	int failure; /* the errno that has stopped it, or 0 */
 } SwrSpool;
 
-extern bool swr_spool_append(SwrSpool *spool, const char *bytes, size_t count);
+[[nodiscard]] extern bool swr_spool_append(SwrSpool *spool, const char *bytes, size_t count);
 extern SwrBlob swr_spool_blob(const SwrSpool *spool);
 extern void swr_spool_clear(SwrSpool *spool);
 

@@ -19,11 +19,11 @@
 #include "http/state.h"
 #include "http/transfer.h"
 
-#define MAX_HEADER_BYTES ((size_t) 256 * 1024)
+constexpr size_t MAX_HEADER_BYTES = 256 * 1024;
 
 /* A transfer has up to three descriptors while it resolves a name; the tables need some too. */
-#define DESCRIPTORS_PER_TRANSFER 3
-#define OTHER_DESCRIPTORS 64
+constexpr int DESCRIPTORS_PER_TRANSFER = 3;
+constexpr int OTHER_DESCRIPTORS = 64;
 
 static dlist_head idle = DLIST_STATIC_INIT(idle);
 
@@ -42,7 +42,7 @@ swr_transfer_capacity(void)
 }
 
 static size_t
-on_body(char *bytes, size_t one pg_attribute_unused(), size_t count, void *arg)
+on_body(char *bytes, [[maybe_unused]] size_t one, size_t count, void *arg)
 {
 	SwrTransfer *transfer = arg;
 
@@ -60,7 +60,7 @@ on_body(char *bytes, size_t one pg_attribute_unused(), size_t count, void *arg)
  * for them would take time in the square of their number.
  */
 static size_t
-on_header(char *line, size_t one pg_attribute_unused(), size_t count, void *arg)
+on_header(char *line, [[maybe_unused]] size_t one, size_t count, void *arg)
 {
 	SwrTransfer *transfer = arg;
 
@@ -95,7 +95,7 @@ may_reach(SwrTransfer *transfer, const char *address)
 
 /* Not even a connection is made to an address that is not allowed.  libcurl then tries the next. */
 static curl_socket_t
-on_open(void *arg, curlsocktype purpose pg_attribute_unused(), struct curl_sockaddr *target)
+on_open(void *arg, [[maybe_unused]] curlsocktype purpose, struct curl_sockaddr *target)
 {
 	SwrTransfer *transfer = arg;
 	char address[NI_MAXHOST] = "";
@@ -112,8 +112,8 @@ on_open(void *arg, curlsocktype purpose pg_attribute_unused(), struct curl_socka
  * resend after a reused connection has closed.
  */
 static int
-on_send(void *arg, char *remote, char *local pg_attribute_unused(),
-		int remote_port pg_attribute_unused(), int local_port pg_attribute_unused())
+on_send(void *arg, char *remote, [[maybe_unused]] char *local, [[maybe_unused]] int remote_port,
+		[[maybe_unused]] int local_port)
 {
 	SwrTransfer *transfer = arg;
 

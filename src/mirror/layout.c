@@ -27,12 +27,12 @@
 #include "table/schema.h"
 
 /* A filter that looks through one list for each item of another hoards up to 100 MB on this. */
-#define SAFE_BYTES_IF_FILTERED ((int64) 32 * 1024)
+constexpr int64 SAFE_BYTES_IF_FILTERED = 32 * 1024;
 
 static dlist_head layouts = DLIST_STATIC_INIT(layouts);
 
 static void
-table_changed(Datum arg pg_attribute_unused(), Oid table)
+table_changed([[maybe_unused]] Datum arg, Oid table)
 {
 	dlist_iter iter;
 
@@ -46,7 +46,7 @@ table_changed(Datum arg pg_attribute_unused(), Oid table)
 }
 
 static void
-schema_changed(Datum arg, int cache pg_attribute_unused(), uint32 hash pg_attribute_unused())
+schema_changed(Datum arg, [[maybe_unused]] int cache, [[maybe_unused]] uint32 hash)
 {
 	table_changed(arg, InvalidOid);
 }

@@ -22,7 +22,7 @@
 #define HAS_KEY "t.key OPERATOR(pg_catalog.=) ANY ($1)"
 
 /* The planner's estimate of their number.  The plans that it may choose suit any. */
-#define ESTIMATED_ROWS 100
+constexpr int ESTIMATED_ROWS = 100;
 
 static void
 connect_with(Tuplestorestate *rows, TupleDesc desc)

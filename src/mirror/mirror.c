@@ -20,8 +20,8 @@
 #include "mirror/owner.h"
 #include "mirror/rows.h"
 
-#define MAX_RECORDS 500
-#define MAX_BYTES ((Size) 256 * 1024)
+constexpr int MAX_RECORDS = 500;
+constexpr Size MAX_BYTES = 256 * 1024;
 
 /* Records of one source that its mirrors do not show yet. */
 typedef struct Pending

@@ -14,7 +14,7 @@
 #define SWR_MIRROR_BLAME "mirror "
 
 extern void swr_mirror_check(SwrMirror *mirror, const SwrSource *source);
-extern bool swr_mirror_try_lock(const SwrSource *source);
+[[nodiscard]] extern bool swr_mirror_try_lock(const SwrSource *source);
 extern void swr_mirror_follow(SwrWriter *writer, const SwrSource *source, List *mirrors,
 							  const SwrKey *key, Datum payload, TimestampTz fetched_at);
 extern void swr_mirror_remove_or_mark(const SwrSource *source, const SwrKey *key, bool tries);

@@ -58,7 +58,7 @@ find_variable(const char *name, const SwrSource *source, const SwrRecord *record
 {
 	int part = swr_id_find_part(&source->id_format, swr_span_of(name));
 	const int utc = 0;
-	SwrId id = {0};
+	SwrId id = {};
 
 	if (strcmp(name, "fetched_at") == 0)
 	{

@@ -57,7 +57,7 @@ static const CustomExecMethods exec_methods = {.CustomName = NAME,
 											   .ReScanCustomScan = rescan};
 
 static Node *
-make_state(CustomScan *scan pg_attribute_unused())
+make_state([[maybe_unused]] CustomScan *scan)
 {
 	CustomScanState *state = makeNode(CustomScanState);
 
@@ -69,9 +69,8 @@ static const CustomScanMethods scan_methods = {.CustomName = NAME,
 											   .CreateCustomScanState = make_state};
 
 static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *rel pg_attribute_unused(),
-		  CustomPath *path pg_attribute_unused(), List *columns,
-		  List *clauses pg_attribute_unused(), List *plans)
+make_plan(PlannerInfo *root, [[maybe_unused]] RelOptInfo *rel, [[maybe_unused]] CustomPath *path,
+		  List *columns, [[maybe_unused]] List *clauses, List *plans)
 {
 	CustomScan *scan = makeNode(CustomScan);
 

@@ -63,7 +63,7 @@ swr_query_has_read(PlannerInfo *root, Node *node)
 }
 
 static bool
-is_volatile(Oid function, void *arg pg_attribute_unused())
+is_volatile(Oid function, [[maybe_unused]] void *arg)
 {
 	return func_volatile(function) == PROVOLATILE_VOLATILE;
 }

@@ -26,7 +26,7 @@
 PG_FUNCTION_INFO_V1(swr_plan_read);
 
 /* A marker is a read whose key is a constant with this location. */
-#define MARKER_LOCATION (-2)
+constexpr int MARKER_LOCATION = -2;
 
 static bool
 is_marker(const FuncExpr *call)

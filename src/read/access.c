@@ -16,8 +16,8 @@
 #include "source/delegation.h"
 #include "source/grant.h"
 
-#define MAX_LISTED 50
-#define MAX_QUOTED_BYTES 100
+constexpr int MAX_LISTED = 50;
+constexpr int MAX_QUOTED_BYTES = 100;
 
 static int
 quoted_len(const char *bytes, int len)

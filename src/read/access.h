@@ -7,7 +7,7 @@
 
 #include "source/cache.h"
 
-extern void swr_access_refuse(const char *source, SwrPrivilege needed);
+[[noreturn]] extern void swr_access_refuse(const char *source, SwrPrivilege needed);
 extern SwrSource *swr_access_source(SwrSpan name, SwrPrivilege needed);
 extern SwrSource *swr_access_key(const SwrKey *key, SwrPrivilege needed);
 extern const SwrAudience *swr_access_audience(const SwrSource *source, const text *name);

@@ -28,11 +28,11 @@
 #include "store/claim.h"
 
 /* How long the worker leaves a demand to the transaction that posted it. */
-#define HEAD_START SWR_MILLISECONDS(50)
+constexpr int64 HEAD_START = SWR_MILLISECONDS(50);
 
 /* A transaction claims only so many of its demands, and none that is older than this. */
-#define MAX_OWN 1000
-#define MAX_OWN_AGE SWR_SECONDS(1)
+constexpr int MAX_OWN = 1000;
+constexpr int64 MAX_OWN_AGE = SWR_SECONDS(1);
 
 static List *own = NIL; /* of SwrDemand: those that this transaction is to claim */
 
@@ -142,7 +142,7 @@ swr_demand_post(const SwrSource *source, const SwrDemand *demand, SwrDemandKind 
 }
 
 static void
-claim_posted(void *arg pg_attribute_unused())
+claim_posted([[maybe_unused]] void *arg)
 {
 	SwrWriter writer;
 	ListCell *cell;

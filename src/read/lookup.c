@@ -18,7 +18,7 @@
 #include "source/secret.h"
 #include "table/hint.h"
 
-#define COVERING_LOG_INTERVAL SWR_SECONDS(60)
+constexpr int64 COVERING_LOG_INTERVAL = SWR_SECONDS(60);
 
 static void
 set_status(SwrRead *read)
@@ -149,7 +149,7 @@ swr_lookup_count(const SwrRead *read)
 	SwrCounters *counters = &read->source->state->counters;
 	const SwrSnapshotFacts *facts = &read->snapshot.facts;
 
-	StaticAssertStmt(SWR_STATUS_MISS + 1 == SWR_STATUS_COUNT, "a counter for each status");
+	static_assert(SWR_STATUS_MISS + 1 == SWR_STATUS_COUNT, "a counter for each status");
 	swr_counters_add(counters, SWR_COUNT_STATUS + (int) read->status, 1);
 	if (!swr_freshness_serves_data(read->status))
 		return;

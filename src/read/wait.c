@@ -15,11 +15,11 @@
 #include "shmem/waiters.h"
 
 /* A request may have been sent this long before a lookup that did not yet see the key queued. */
-#define MAILBOX_LEAD SWR_SECONDS(1)
+constexpr int64 MAILBOX_LEAD = SWR_SECONDS(1);
 
-#define DDL_PATIENCE SWR_SECONDS(1)
-#define LOOKUP_INTERVAL SWR_MILLISECONDS(100)
-#define STANDBY_LOOKUP_INTERVAL SWR_MILLISECONDS(2)
+constexpr int64 DDL_PATIENCE = SWR_SECONDS(1);
+constexpr int64 LOOKUP_INTERVAL = SWR_MILLISECONDS(100);
+constexpr int64 STANDBY_LOOKUP_INTERVAL = SWR_MILLISECONDS(2);
 
 static bool
 can_succeed(const SwrRead *read, SwrMoment deadline)
@@ -114,7 +114,7 @@ await(SwrRead *read, const SwrWait *wait)
 }
 
 static void
-stop_waiting(int code pg_attribute_unused(), Datum counters)
+stop_waiting([[maybe_unused]] int code, Datum counters)
 {
 	ConditionVariableCancelSleep();
 	pg_atomic_fetch_sub_u32(&((SwrCounters *) DatumGetPointer(counters))->waiting, 1);

@@ -8,7 +8,7 @@
 #include "read/lookup.h"
 
 /* The caller gave no wait, so the audience's applies. */
-#define SWR_AUDIENCE_WAIT (-1)
+constexpr int SWR_AUDIENCE_WAIT = -1;
 
 /* What a read needs in order to go on waiting. */
 typedef struct SwrWait

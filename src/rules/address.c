@@ -12,9 +12,9 @@
 
 #include "rules/address.h"
 
-#define IPV4_AT 12
-#define IPV4_BITS 32
-#define ADDRESS_BITS 128
+constexpr int IPV4_AT = 12;
+constexpr int IPV4_BITS = 32;
+constexpr int ADDRESS_BITS = 128;
 
 #define IPV4(a, b, c, bits) {{{[10] = 0xff, 0xff, a, b, c, 0}}, ADDRESS_BITS - IPV4_BITS + (bits)}
 

@@ -5,7 +5,7 @@
 #ifndef SWR_ADDRESS_H
 #define SWR_ADDRESS_H
 
-#define SWR_ADDRESS_BYTES 16
+constexpr int SWR_ADDRESS_BYTES = 16;
 
 /* An IPv4 address is kept as IPv6 maps it. */
 typedef struct SwrAddress

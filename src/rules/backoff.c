@@ -6,9 +6,9 @@
 
 #include "rules/backoff.h"
 
-#define QUICKEST_BASE SWR_SECONDS(1)
-#define LONGEST_DEFAULT_BASE (15 * USECS_PER_MINUTE)
-#define LONGEST_DEFAULT_MAX USECS_PER_DAY
+constexpr int64 QUICKEST_BASE = SWR_SECONDS(1);
+constexpr int64 LONGEST_DEFAULT_BASE = 15 * USECS_PER_MINUTE;
+constexpr int64 LONGEST_DEFAULT_MAX = USECS_PER_DAY;
 
 SwrBackoff
 swr_backoff_resolve(SwrBackoff backoff, int64 ttl)

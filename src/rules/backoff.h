@@ -18,7 +18,7 @@ typedef struct SwrBackoff
 } SwrBackoff;
 
 /* What either option is when it is NULL, until swr_backoff_resolve has been applied. */
-#define SWR_BACKOFF_BY_TTL (-1)
+constexpr int SWR_BACKOFF_BY_TTL = -1;
 
 extern SwrBackoff swr_backoff_resolve(SwrBackoff backoff, int64 ttl);
 extern TimestampTz swr_backoff_end(SwrBackoff backoff, int failures, TimestampTz needed_at,

@@ -10,7 +10,7 @@
 #include "rules/backoff.h"
 #include "rules/circuit.h"
 
-#define UNEXPLAINED_THROTTLE SWR_SECONDS(60)
+constexpr int64 UNEXPLAINED_THROTTLE = SWR_SECONDS(60);
 
 static bool
 is_relevant(const SwrCircuit *circuit, SwrMoment sent_at)
@@ -63,6 +63,6 @@ swr_circuit_close(SwrCircuit *circuit, SwrMoment sent_at)
 
 	if (!is_relevant(circuit, sent_at))
 		return false;
-	*circuit = (SwrCircuit){0};
+	*circuit = (SwrCircuit){};
 	return had_tripped;
 }

@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 
-#define SWR_SHORTEST_THROTTLE SWR_SECONDS(1)
-#define SWR_LONGEST_THROTTLE USECS_PER_DAY
+constexpr int64 SWR_SHORTEST_THROTTLE = SWR_SECONDS(1);
+constexpr int64 SWR_LONGEST_THROTTLE = USECS_PER_DAY;
 
 /*
  * A throttle or a breaker.  It starts closed (all zeros), which lets requests flow.  Once tripped

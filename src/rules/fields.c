@@ -12,8 +12,8 @@
 #define DIGITS "0123456789"
 #define TOKEN DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&'*+-.^_`|~"
 
-#define MAX_VALIDATOR_BYTES 1024
-#define LARGEST_NUMBER INT64CONST(9000000000000)
+constexpr int MAX_VALIDATOR_BYTES = 1024;
+constexpr int64 LARGEST_NUMBER = 9000000000000;
 
 static char *
 trim(char *text)

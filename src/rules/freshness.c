@@ -7,9 +7,9 @@
 #include "rules/freshness.h"
 
 /* The empty row that an erasure or invalidation leaves must outlast the reads under way. */
-#define EMPTY_ROW_GRACE SWR_SECONDS(2)
+constexpr int64 EMPTY_ROW_GRACE = SWR_SECONDS(2);
 /* The least time for which a row is kept after its backoff or not-found answer has ended. */
-#define LEAST_MEMORY SWR_SECONDS(10)
+constexpr int64 LEAST_MEMORY = SWR_SECONDS(10);
 
 const SwrSnapshotFacts swr_freshness_nothing = {.fetched_at = SWR_NO_TIME,
 												.source_version = SWR_NO_TIME,

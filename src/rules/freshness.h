@@ -38,7 +38,7 @@ typedef struct SwrHold
 } SwrHold;
 
 /* A not-found answer lasts a minute, then an hour, and from then on the audience's TTL. */
-#define SWR_RISING_TTL (-1)
+constexpr int SWR_RISING_TTL = -1;
 
 /* A source's options on age.  Durations without a limit are SWR_NEVER. */
 typedef struct SwrAges
@@ -54,9 +54,9 @@ typedef struct SwrAges
 } SwrAges;
 
 /* The bits of a snapshot's retry_flags.  The last two stay until the key succeeds. */
-#define SWR_RETRY_PASSING 0x01	   /* the last failure was a passing one */
-#define SWR_RETRY_AS_TRIAL 0x02	   /* a backoff has been cut short for a half-open breaker */
-#define SWR_RETRY_AFTER_CLOSE 0x04 /* a backoff has been cut short because a breaker closed */
+constexpr int SWR_RETRY_PASSING = 0x01;		/* the last failure was a passing one */
+constexpr int SWR_RETRY_AS_TRIAL = 0x02;	/* a backoff was cut short for a half-open breaker */
+constexpr int SWR_RETRY_AFTER_CLOSE = 0x04; /* a backoff was cut short as a breaker closed */
 
 /*
  * A snapshot's times and counts.  swr_snapshot_decode corrects those of the row for a step of the

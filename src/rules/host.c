@@ -10,8 +10,8 @@
 #include "rules/host.h"
 
 #define LABEL "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-"
-#define MAX_LABEL_BYTES 63
-#define MAX_AUTHORITY_BYTES 259
+constexpr int MAX_LABEL_BYTES = 63;
+constexpr int MAX_AUTHORITY_BYTES = 259;
 
 static bool
 consists_of(SwrSpan text, const char *characters)

@@ -17,12 +17,12 @@
 #define SPACE " \t"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
-#define MAX_LIMITS 32
+constexpr int MAX_LIMITS = 32;
 
 /* Unix time passed this in 2001, and no upstream asks for a pause of 31 years. */
-#define LEAST_UNIX_TIME 1e9
-#define UNIX_EPOCH ((double) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
-#define LONGEST_PAUSE (1e4 * USECS_PER_DAY)
+constexpr double LEAST_UNIX_TIME = 1e9;
+constexpr double UNIX_EPOCH = (double) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY;
+constexpr double LONGEST_PAUSE = 1e4 * USECS_PER_DAY;
 
 typedef struct Limit
 {
@@ -384,7 +384,7 @@ swr_pause_read(const SwrFields *fields, SwrDateParser parse_date, TimestampTz no
 int64
 swr_pause_until(const char *time, SwrDateParser parse_date, TimestampTz now)
 {
-	static const SwrFields none = {0};
+	static const SwrFields none = {};
 	Reading reading = {.fields = &none, .parse_date = parse_date, .now = now};
 
 	return parse_time(&reading, lowered(time), USECS_PER_SEC);

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "rules/fields.h"
 
-#define SWR_NO_PAUSE (-1)
+constexpr int SWR_NO_PAUSE = -1;
 
 /* Durations count from now, and are SWR_NO_PAUSE where the response states none. */
 typedef struct SwrPause

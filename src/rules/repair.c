@@ -8,14 +8,14 @@
 
 #include "rules/repair.h"
 
-#define ESCAPE_LEN 6
-#define NO_ESCAPE 0x10000
+constexpr int ESCAPE_LEN = 6;
+constexpr int NO_ESCAPE = 0x10000;
 
 /* The code unit of the \uXXXX at "at". */
 static pg_wchar
 code_unit(const char *at)
 {
-	char hex[5] = {0};
+	char hex[5] = {};
 
 	if (at[0] != '\\' || at[1] != 'u' || strlen(strncpy(hex, at + 2, 4)) != 4 ||
 		strspn(hex, "0123456789abcdefABCDEF") != 4)

@@ -7,7 +7,7 @@
 #include "rules/sniff.h"
 
 #define SPACE " \t\r\n\f"
-#define LONGEST_DECLARATION 1024
+constexpr int LONGEST_DECLARATION = 1024;
 
 /* Returns the charset that the body's byte order mark stands for, or NULL if it has none. */
 const char *

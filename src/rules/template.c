@@ -13,7 +13,7 @@
 #define SECRET_PREFIX "{secret:"
 #define BASE64_PREFIX "{base64:"
 #define WORD "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
-#define PREFIX_LEN ((int) sizeof(SECRET_PREFIX) - 1)
+constexpr int PREFIX_LEN = (int) sizeof(SECRET_PREFIX) - 1;
 
 static void
 begin(const char *text, SwrTemplate *result)

@@ -11,8 +11,8 @@
 #include "shmem/account_state.h"
 
 /* Strikes in a row, and a breaker's having closed, are remembered for this long. */
-#define MEMORY (15 * USECS_PER_MINUTE)
-#define BUCKETS_PER_CALL 256
+constexpr int64 MEMORY = 15 * USECS_PER_MINUTE;
+constexpr int BUCKETS_PER_CALL = 256;
 
 typedef struct Entry
 {
@@ -46,7 +46,7 @@ find_link(SwrAccountStates *states, uint64 account)
 SwrAccountState
 swr_account_state_read(const SwrSourceState *source, uint64 account)
 {
-	SwrAccountState state = {0};
+	SwrAccountState state = {};
 	SwrAccountStates *states;
 	const Entry *entry;
 
@@ -97,7 +97,7 @@ apply_change(void *arg)
 	SwrAccountStates *states = lock_states(LW_EXCLUSIVE);
 	dsa_pointer *link = find_link(states, change->account);
 	Entry *entry = swr_area_address(*link);
-	Entry before = entry != NULL ? *entry : (Entry){0};
+	Entry before = entry != NULL ? *entry : (Entry){};
 
 	if (entry == NULL && until > now)
 	{

@@ -23,8 +23,8 @@
 #include "shmem/area.h"
 
 #define ROOT_NAME "swr " SWR_VERSION
-#define MAX_FAILED_STARTS 2
-#define PRIVATE_RETRY SWR_SECONDS(1)
+constexpr int MAX_FAILED_STARTS = 2;
+constexpr int64 PRIVATE_RETRY = SWR_SECONDS(1);
 
 SwrRoot *swr_root = NULL;
 dsa_area *swr_area = NULL;
@@ -113,7 +113,7 @@ swr_area_attach(void)
 }
 
 static void
-attach_hints(void *arg pg_attribute_unused())
+attach_hints([[maybe_unused]] void *arg)
 {
 	LWLockAcquire(&swr_root->lock, LW_EXCLUSIVE);
 	if (!DsaPointerIsValid(swr_root->hints))

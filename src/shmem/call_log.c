@@ -15,7 +15,7 @@
 
 #include "shmem/call_log.h"
 
-#define LEAST_CAPACITY 64
+constexpr int LEAST_CAPACITY = 64;
 
 typedef struct Entry
 {

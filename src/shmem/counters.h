@@ -10,11 +10,11 @@
 
 #include "base/clock.h"
 
-#define SWR_STATUS_COUNT 6
-#define SWR_AGE_BUCKETS 11
+constexpr int SWR_STATUS_COUNT = 6;
+constexpr int SWR_AGE_BUCKETS = 11;
 
 /* Readers count in one of several stripes, so that many cores do not fight for one cache line. */
-#define SWR_STRIPES 4
+constexpr int SWR_STRIPES = 4;
 
 typedef enum SwrCounter
 {

@@ -66,7 +66,7 @@ swr_helper_slots_free(SwrHelperId helper)
 	SwrHelperSlot *slot = lock_slot(helper);
 	Latch *latch = slot->latch;
 
-	*slot = (SwrHelperSlot){0};
+	*slot = (SwrHelperSlot){};
 	unlock_slot();
 	if (latch != NULL)
 		SetLatch(latch);

@@ -25,17 +25,17 @@
 #include "rules/limiter.h"
 #include "shmem/counters.h"
 
-#define SWR_ERROR_BYTES 256
-#define SWR_SOURCE_BUCKETS 256
-#define SWR_MAILBOX_BUCKETS 4096
-#define SWR_ACCOUNT_BUCKETS 4096
-#define SWR_WAITER_BUCKETS 64
-#define SWR_MAX_HELPERS 4
-#define SWR_LOGGED_CALLS 10000
-#define SWR_HINT_SLOTS (1 << 20)
+constexpr int SWR_ERROR_BYTES = 256;
+constexpr int SWR_SOURCE_BUCKETS = 256;
+constexpr int SWR_MAILBOX_BUCKETS = 4096;
+constexpr int SWR_ACCOUNT_BUCKETS = 4096;
+constexpr int SWR_WAITER_BUCKETS = 64;
+constexpr int SWR_MAX_HELPERS = 4;
+constexpr int SWR_LOGGED_CALLS = 10000;
+constexpr int SWR_HINT_SLOTS = 1 << 20;
 
 /* The breaker of a source with accounts opens only for the faults of so many. */
-#define SWR_WITNESSES 3
+constexpr int SWR_WITNESSES = 3;
 
 /*
  * The two circuits of a source or an account, each with the stamp of the configuration under which

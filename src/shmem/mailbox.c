@@ -13,14 +13,14 @@
 #include "shmem/mailbox.h"
 #include "shmem/waiters.h"
 
-#define MAX_BYTES ((Size) 8 * 1024 * 1024)
+constexpr Size MAX_BYTES = 8 * 1024 * 1024;
 /* So that one source cannot shut the others out, those with few demands have some more room. */
-#define RESERVE_BYTES ((Size) 4 * 1024 * 1024)
-#define FEW_DEMANDS 1000
+constexpr Size RESERVE_BYTES = 4 * 1024 * 1024;
+constexpr int FEW_DEMANDS = 1000;
 
 /* A demand that could not be settled is retried after a delay that doubles. */
-#define FIRST_RETRY SWR_MILLISECONDS(2)
-#define LAST_RETRY SWR_MILLISECONDS(256)
+constexpr int64 FIRST_RETRY = SWR_MILLISECONDS(2);
+constexpr int64 LAST_RETRY = SWR_MILLISECONDS(256);
 
 typedef struct Entry
 {

@@ -17,11 +17,11 @@
 
 #include "shmem/registry.h"
 
-#define RESTART_SECONDS 1
+constexpr int RESTART_SECONDS = 1;
 /* How long a worker that was launched, or that died, has to appear before another is launched. */
-#define START_TIME SWR_SECONDS(RESTART_SECONDS + 2)
-#define NO_SLOT_RETRY SWR_MILLISECONDS(100)
-#define CROWDED_FOR SWR_SECONDS(2)
+constexpr int64 START_TIME = SWR_SECONDS(RESTART_SECONDS + 2);
+constexpr int64 NO_SLOT_RETRY = SWR_MILLISECONDS(100);
+constexpr int64 CROWDED_FOR = SWR_SECONDS(2);
 
 void
 swr_registry_describe(BackgroundWorker *worker, const char *type, const char *function)
@@ -136,7 +136,7 @@ swr_registry_enter(void)
 		registry->blocked_by_ddl = false;
 		registry->is_offline = true; /* until the worker has looked */
 		registry->round_began_at = swr_clock_now();
-		registry->occupation = (SwrOccupation){0};
+		registry->occupation = (SwrOccupation){};
 		pg_atomic_write_u64(&registry->resume_at, SWR_NEVER);
 	}
 	LWLockRelease(&registry->lock);

@@ -217,7 +217,7 @@ SwrSignals
 swr_signals_collect(void)
 {
 	SwrPendingSignals *shared = &swr_area_database()->signals;
-	SwrSignals signals = {0};
+	SwrSignals signals = {};
 
 	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
 	signals.flags = shared->flags;

@@ -9,10 +9,10 @@
 
 #include "shmem/area.h"
 
-#define SWR_SIGNAL_CONFIGURATION 0x01 /* a source, budget or client has changed */
-#define SWR_SIGNAL_RECOUNT 0x02		  /* the queue may not be as the worker was told */
-#define SWR_SIGNAL_PROBE 0x04		  /* swr_probe() is waiting */
-#define SWR_SIGNAL_SWEEP 0x08		  /* the next sweep is due earlier than it was */
+constexpr int SWR_SIGNAL_CONFIGURATION = 0x01; /* a source, budget or client has changed */
+constexpr int SWR_SIGNAL_RECOUNT = 0x02;	   /* the queue may not be as the worker was told */
+constexpr int SWR_SIGNAL_PROBE = 0x04;		   /* swr_probe() is waiting */
+constexpr int SWR_SIGNAL_SWEEP = 0x08;		   /* the next sweep is due earlier than it was */
 
 typedef struct SwrSourceSignal
 {

@@ -16,7 +16,7 @@
 #include "shmem/source_state.h"
 
 /* Effort fades by a factor of e in this time. */
-#define EFFORT_MEMORY SWR_SECONDS(10)
+constexpr int64 EFFORT_MEMORY = SWR_SECONDS(10);
 
 static void
 init_state(SwrSourceState *state, const char *name)
@@ -33,11 +33,11 @@ init_state(SwrSourceState *state, const char *name)
 static void
 reset_state(SwrSourceState *state, TimestampTz created_at)
 {
-	SwrCircuits closed = {0};
+	SwrCircuits closed = {};
 
 	state->created_at = created_at;
 	state->counted = false;
-	state->limiter = (SwrLimiter){0};
+	state->limiter = (SwrLimiter){};
 	swr_state_set_circuits(state, &closed);
 	SpinLockAcquire(&state->mutex);
 	state->failing = false;

@@ -20,7 +20,7 @@ swr_waiters_condition(uint64 key_hash)
 void
 swr_waiters_wake(uint64 buckets)
 {
-	StaticAssertStmt(SWR_WAITER_BUCKETS == 64, "one bit for each bucket");
+	static_assert(SWR_WAITER_BUCKETS == 64, "one bit for each bucket");
 
 	for (; buckets != 0; buckets &= buckets - 1)
 		ConditionVariableBroadcast(swr_waiters_condition(pg_rightmost_one_pos64(buckets)));

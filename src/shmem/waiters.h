@@ -7,7 +7,7 @@
 
 #include "shmem/area.h"
 
-#define SWR_ALL_WAITERS PG_UINT64_MAX
+constexpr uint64 SWR_ALL_WAITERS = PG_UINT64_MAX;
 
 extern ConditionVariable *swr_waiters_condition(uint64 key_hash);
 extern void swr_waiters_wake(uint64 buckets);

@@ -13,10 +13,10 @@
 #include "source/audience.h"
 #include "source/options.h"
 
-#define BUILT_IN_AUDIENCES 3
-#define LONGEST_OWNER_TTL USECS_PER_DAY
+constexpr int BUILT_IN_AUDIENCES = 3;
+constexpr int64 LONGEST_OWNER_TTL = USECS_PER_DAY;
 
-static void
+[[noreturn]] static void
 refuse(const SwrSource *source, const char *cause)
 {
 	swr_options_refuse(source, "audiences", cause);

@@ -12,7 +12,7 @@
 #include "source/budget.h"
 
 /* 2001-01-01, a Monday, from which weeks and runs of days are counted. */
-#define FIRST_MONDAY (366 * USECS_PER_DAY)
+constexpr int64 FIRST_MONDAY = 366 * USECS_PER_DAY;
 
 /* Returns the rows of this name, which are none if the table lacks a column. */
 List *

@@ -17,6 +17,7 @@ typedef struct SwrBalance
 extern List *swr_budget_load(const char *name);
 extern char *swr_budget_missing(const SwrSource *source);
 extern SwrBalance swr_budget_balance(const SwrSource *source, TimestampTz now);
-extern bool swr_budget_spend(SwrWriter *writer, const SwrSource *source, TimestampTz now);
+[[nodiscard]] extern bool swr_budget_spend(SwrWriter *writer, const SwrSource *source,
+										   TimestampTz now);
 
 #endif

@@ -21,7 +21,7 @@
 #include "table/write.h"
 
 /* A connection that has read more sources than this starts afresh. */
-#define MAX_CACHED 1200
+constexpr int MAX_CACHED = 1200;
 
 typedef struct Entry
 {
@@ -149,7 +149,7 @@ remember(SwrSource *source)
 static SwrSource *
 look_up(SwrSpan span)
 {
-	char name[NAMEDATALEN] = {0};
+	char name[NAMEDATALEN] = {};
 	SwrSource *source;
 	Entry *entry;
 

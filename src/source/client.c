@@ -48,7 +48,7 @@ parse_text(SwrTemplates *all, const SwrRow *row, int column, SwrSyntax syntax,
 	const char *option = swr_schema_columns(SWR_OAUTH2_CLIENTS)[column].name;
 	SwrTemplate *template = swr_templates_parse(
 		all, option, swr_row_get_string(&row->values, column), syntax, optional_kinds);
-	SwrSpan stray = template != NULL ? swr_template_stray(template) : (SwrSpan){0};
+	SwrSpan stray = template != NULL ? swr_template_stray(template) : (SwrSpan){};
 	int len;
 
 	if (stray.len > 0 && swr_id_placeholder(stray.bytes, &len).len > 0)

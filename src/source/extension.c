@@ -19,7 +19,7 @@
 #include "source/options.h"
 #include "table/schema.h"
 
-#define ALL_TABLES PG_UINT32_MAX
+constexpr uint32 ALL_TABLES = PG_UINT32_MAX;
 
 static char *
 installed_version(void)

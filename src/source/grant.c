@@ -17,8 +17,7 @@
 static uint64 role_generation = 1;
 
 static void
-roles_changed(Datum arg pg_attribute_unused(), int cache pg_attribute_unused(),
-			  uint32 hash pg_attribute_unused())
+roles_changed([[maybe_unused]] Datum arg, [[maybe_unused]] int cache, [[maybe_unused]] uint32 hash)
 {
 	role_generation++;
 }

@@ -25,7 +25,7 @@ follow_changes(SwrCircuits *circuits, const SwrSource *source, const SwrId *id)
 		return;
 	stamp = swr_secret_shared_stamp(source, id);
 	if (source->breaker_failures == 0 || circuits->breaker_stamp != stamp)
-		circuits->breaker = (SwrCircuit){0};
+		circuits->breaker = (SwrCircuit){};
 	if (circuits->throttle.tripped && circuits->throttle_stamp != stamp)
 		circuits->throttle.until = circuits->throttle.tripped_at;
 }
@@ -57,7 +57,7 @@ swr_hold_circuits_of_key(const SwrSource *source, const SwrKey *key)
 
 	if (source->account_parts == 0 || source->state->accounts == 0 ||
 		swr_source_split_id(source, key, &id) != NULL)
-		return (SwrCircuits){0};
+		return (SwrCircuits){};
 	return swr_hold_account(source, &id).circuits;
 }
 

@@ -9,7 +9,7 @@
 #include "source/source.h"
 
 /* A hold may end without a signal, when a secret changes, so the worker looks at it this often. */
-#define SWR_HOLD_RECHECK SWR_SECONDS(1)
+constexpr int64 SWR_HOLD_RECHECK = SWR_SECONDS(1);
 
 #define SWR_NOT_HELD ((SwrHold) {SWR_HOLD_NONE, false, SWR_NO_TIME, false})
 

@@ -22,7 +22,8 @@ typedef enum SwrEffect
 extern void swr_options_read(Relation rel, HeapTuple tuple, SwrSource *source);
 extern SwrEffect swr_options_compare(Relation rel, HeapTuple before, HeapTuple after);
 extern const char *swr_options_missing_column(Relation rel);
-extern void swr_options_refuse(const SwrSource *source, const char *option, const char *cause);
+[[noreturn]] extern void swr_options_refuse(const SwrSource *source, const char *option,
+											const char *cause);
 extern void swr_options_convert(const SwrSource *source, const char *option, SwrAction convert,
 								void *arg);
 

@@ -19,7 +19,7 @@
 #include "source/parse_request.h"
 
 /* Small blocks, as a connection may cache a thousand sources. */
-#define BLOCK_BYTES 1024
+constexpr int BLOCK_BYTES = 1024;
 
 /* Sets "*result" to the elements of an array option that are not null, and returns how many. */
 static int

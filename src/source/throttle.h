@@ -9,7 +9,7 @@
 #include "table/write.h"
 
 /* A throttle that is longer than this is stored. */
-#define SWR_LONG_THROTTLE USECS_PER_MINUTE
+constexpr int64 SWR_LONG_THROTTLE = USECS_PER_MINUTE;
 
 extern bool swr_throttle_store(SwrWriter *writer, const SwrSource *source, const uint64 *account);
 extern void swr_throttle_delete_ended(SwrWriter *writer, const SwrSource *source);

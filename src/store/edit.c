@@ -95,7 +95,7 @@ swr_edit_put(SwrWriter *writer, const SwrSource *source, const SwrKey *key, Datu
 			dated < Min(facts->invalidated_at, edit.now) ? facts->invalidated_at : SWR_NO_TIME;
 		swr_snapshot_reset_state(&edit.snapshot);
 		swr_snapshot_set_payload(&edit.snapshot, data);
-		edit.snapshot.validators = (SwrValidators){0};
+		edit.snapshot.validators = (SwrValidators){};
 		facts->fetched_at = dated;
 		facts->source_version = source->version;
 		facts->invalidated_at = invalidated_at;

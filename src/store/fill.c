@@ -15,8 +15,8 @@
 #include "store/snapshot.h"
 
 /* Progress is reported after so many keys or so much time, whichever comes first. */
-#define REPORT_KEYS 50000
-#define REPORT_INTERVAL SWR_SECONDS(5)
+constexpr int REPORT_KEYS = 50000;
+constexpr int64 REPORT_INTERVAL = SWR_SECONDS(5);
 
 typedef struct Fill
 {

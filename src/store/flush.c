@@ -18,8 +18,8 @@
 #include "store/flush.h"
 
 /* The WAL is busy if it has grown by so many bytes, at most this span after a flush was due. */
-#define BUSY_BYTES ((XLogRecPtr) 256 * 1024)
-#define BUSY_SPAN SWR_MILLISECONDS(100)
+constexpr XLogRecPtr BUSY_BYTES = 256 * 1024;
+constexpr int64 BUSY_SPAN = SWR_MILLISECONDS(100);
 
 static XLogRecPtr flushed = InvalidXLogRecPtr; /* or left to the WAL writer */
 static SwrMoment next_flush_at = SWR_NO_TIME;

@@ -16,7 +16,7 @@
 #include "store/transaction.h"
 
 /* A helper reports back after this long, so that more urgent writes can go first. */
-#define TASK_TIME SWR_MILLISECONDS(50)
+constexpr int64 TASK_TIME = SWR_MILLISECONDS(50);
 
 /* Once NOTIFY has failed, the rest of a run does without it. */
 static bool notify_has_failed = false;

@@ -76,7 +76,7 @@ apply_not_found(SwrEdit *edit, const SwrOutcome *outcome)
 
 	if (outcome->gone)
 		swr_snapshot_drop_payload(snapshot);
-	snapshot->validators = (SwrValidators){0};
+	snapshot->validators = (SwrValidators){};
 	swr_snapshot_reset_state(snapshot);
 	snapshot->facts.final = outcome->final;
 	snapshot->facts.not_found_at = outcome->sent_at;

@@ -21,7 +21,7 @@ typedef enum SwrOutcomeKind
 } SwrOutcomeKind;
 
 /* The claim_id of an outcome whose key has no queue row. */
-#define SWR_NO_CLAIM 0
+constexpr int SWR_NO_CLAIM = 0;
 
 /* The one failure that storing an outcome can itself arrive at. */
 #define SWR_NOTHING_TO_CONFIRM "HTTP 304, but no payload is stored"

@@ -18,9 +18,9 @@
 #include "store/claim.h"
 #include "store/pin.h"
 
-#define HELD_RETRY SWR_SECONDS(5)
-#define RETRY SWR_SECONDS(1)
-#define FIRST_CHECK SWR_SECONDS(5)
+constexpr int64 HELD_RETRY = SWR_SECONDS(5);
+constexpr int64 RETRY = SWR_SECONDS(1);
+constexpr int64 FIRST_CHECK = SWR_SECONDS(5);
 
 static int64
 every_of(const SwrRow *pin)

@@ -157,7 +157,7 @@ void
 swr_snapshot_drop_payload(SwrSnapshot *snapshot)
 {
 	snapshot->data = 0;
-	snapshot->validators = (SwrValidators){0};
+	snapshot->validators = (SwrValidators){};
 	snapshot->facts.has_data = false;
 	snapshot->facts.fetched_at = SWR_NO_TIME;
 	snapshot->facts.source_version = SWR_NO_TIME;

@@ -18,8 +18,8 @@
 #include "store/snapshot.h"
 #include "store/sweep.h"
 
-#define SLICE_BLOCKS 32
-#define RETRY SWR_SECONDS(1)
+constexpr int SLICE_BLOCKS = 32;
+constexpr int64 RETRY = SWR_SECONDS(1);
 
 /* Whether the row needs clearing now; if it will later, that time is signalled. */
 static bool

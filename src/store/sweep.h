@@ -8,7 +8,7 @@
 #include "table/write.h"
 
 /* After so many rejections, a clearing leaves the mirrors alone. */
-#define SWR_SWEEP_REJECTIONS 2
+constexpr int SWR_SWEEP_REJECTIONS = 2;
 
 extern List *swr_sweep_find(BlockNumber *block);
 extern void swr_sweep_clear(SwrWriter *writer, const SwrKey *key, int rejections);

@@ -19,20 +19,20 @@
 #include "source/extension.h"
 #include "store/transaction.h"
 
-#define BLOCKED_RETRY SWR_MILLISECONDS(20)
-#define FAILED_RETRY SWR_MILLISECONDS(250)
-#define LOG_INTERVAL SWR_SECONDS(60)
+constexpr int64 BLOCKED_RETRY = SWR_MILLISECONDS(20);
+constexpr int64 FAILED_RETRY = SWR_MILLISECONDS(250);
+constexpr int64 LOG_INTERVAL = SWR_SECONDS(60);
 /*
  * The time that users' code gets in a write of the worker's own records: at first, and as a
  * replica.
  */
-#define BOOKKEEPING_LIMIT SWR_MILLISECONDS(100)
-#define REPLICA_LIMIT SWR_SECONDS(3)
-#define LOCK_PATIENCE SWR_SECONDS(1)
+constexpr int64 BOOKKEEPING_LIMIT = SWR_MILLISECONDS(100);
+constexpr int64 REPLICA_LIMIT = SWR_SECONDS(3);
+constexpr int64 LOCK_PATIENCE = SWR_SECONDS(1);
 
 /* A lock that a trigger needs is hardly waited for, but the one that NOTIFY takes at commit is. */
-#define LOCK_TIMEOUT_MS 5
-#define COMMIT_LOCK_TIMEOUT_MS 100
+constexpr int LOCK_TIMEOUT_MS = 5;
+constexpr int COMMIT_LOCK_TIMEOUT_MS = 100;
 
 /*
  * An error that swr_interrupt_set_limit has caused gets this code, and one from a cancel the next.

@@ -11,7 +11,7 @@
 #include "catalog/pg_type_d.h"
 
 /* Each list names the first column of the table's primary key first. */
-#define SWR_KEY_COLUMN 0
+constexpr int SWR_KEY_COLUMN = 0;
 
 /* clang-format off */
 #define SWR_GRANT_COLUMNS(X) \

@@ -19,14 +19,14 @@
 #include "table/hint.h"
 
 /* A hint is 20 bits of the hash, a block number and 12 bits of offset; zero is no hint. */
-#define OFFSET_BITS 12
-#define TAG_SHIFT (OFFSET_BITS + 32)
+constexpr int OFFSET_BITS = 12;
+constexpr int TAG_SHIFT = OFFSET_BITS + 32;
 #define TAG(hash_or_hint) ((hash_or_hint) >> TAG_SHIFT)
 #define BLOCK(hint) ((BlockNumber) ((hint) >> OFFSET_BITS))
 #define OFFSET(hint) ((hint) & ((1 << OFFSET_BITS) - 1))
-#define WAYS 8
+constexpr int WAYS = 8;
 
-#define REMEMBERED_BUFFERS 65536
+constexpr int REMEMBERED_BUFFERS = 65536;
 
 static uint64
 salted(SwrTable table, const SwrKey *key)

@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 
-#define SWR_MAX_COLUMNS 32
+constexpr int SWR_MAX_COLUMNS = 32;
 
 /* Indexed by the table's enum in columns.h, whatever the order of the columns in the database. */
 typedef struct SwrValues
@@ -106,7 +106,7 @@ swr_row_set_time(SwrValues *values, int column, TimestampTz at)
 static inline SwrValues
 swr_row_draft(const SwrRow *row)
 {
-	SwrValues values = {0};
+	SwrValues values = {};
 
 	if (row->tuple != NULL)
 		return row->values;

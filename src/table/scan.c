@@ -15,7 +15,7 @@
 #include "table/hint.h"
 #include "table/scan.h"
 
-#define MAX_RESCANS 100
+constexpr int MAX_RESCANS = 100;
 
 /* Begins a scan along the primary key or the order index.  Add conditions before reading a row. */
 void

@@ -18,11 +18,11 @@
 
 #include "table/schema.h"
 
-#define COLUMNS(list) ((const SwrColumn[]){list(SWR_COLUMN_DESCRIPTION){0}})
+#define COLUMNS(list) ((const SwrColumn[]){list(SWR_COLUMN_DESCRIPTION){}})
 
 /* Of the tables that the worker writes, only swr.secrets has triggers and checks of its own. */
-#define SECRETS_TRIGGERS 2
-#define SECRETS_CHECKS 2
+constexpr int SECRETS_TRIGGERS = 2;
+constexpr int SECRETS_CHECKS = 2;
 
 typedef struct Table
 {
@@ -39,7 +39,7 @@ typedef struct Table
 } Table;
 
 static Table tables[SWR_TABLES] = {
-	[SWR_SOURCES] = {.name = "sources", .columns = (const SwrColumn[]){{"name", TEXTOID}, {0}}},
+	[SWR_SOURCES] = {.name = "sources", .columns = (const SwrColumn[]){{"name", TEXTOID}, {}}},
 	[SWR_GRANTS] = {.name = "grants", .columns = COLUMNS(SWR_GRANT_COLUMNS)},
 	[SWR_BUDGETS] = {.name = "budgets", .columns = COLUMNS(SWR_BUDGET_COLUMNS)},
 	[SWR_OAUTH2_CLIENTS] = {.name = "oauth2_clients", .columns = COLUMNS(SWR_CLIENT_COLUMNS)},
@@ -62,7 +62,7 @@ static uint64 generation = 1;
 static uint64 layout_generation = 1;
 
 static void
-invalidate(Datum arg pg_attribute_unused(), Oid oid)
+invalidate([[maybe_unused]] Datum arg, Oid oid)
 {
 	for (Table *table = tables; table < tables + SWR_TABLES; table++)
 		if (!OidIsValid(oid) || oid == table->oid)

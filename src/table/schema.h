@@ -33,7 +33,7 @@ typedef enum SwrTable
 
 extern void swr_schema_init(void);
 extern bool swr_schema_is_installed(void);
-extern bool swr_schema_try_lock_all(void);
+[[nodiscard]] extern bool swr_schema_try_lock_all(void);
 extern void swr_schema_forget_locks(void);
 extern Relation swr_schema_open(SwrTable table);
 extern const SwrMapping *swr_schema_mapping(SwrTable table, Relation rel);

@@ -204,7 +204,7 @@ columns_to_write(SwrTable table, Relation rel, const SwrValues *old, const SwrVa
 	return columns;
 }
 
-static void
+[[noreturn]] static void
 refuse_skipped(SwrTable table)
 {
 	ereport(ERROR,

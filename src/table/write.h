@@ -10,11 +10,11 @@
 #include "table/scan.h"
 
 /* The writer waits for row locks.  Without this it skips locked rows. */
-#define SWR_WRITE_WAIT 0x01
+constexpr int SWR_WRITE_WAIT = 0x01;
 /* It writes for an SQL caller, whose isolation level applies, and who may race others to insert. */
-#define SWR_WRITE_FOR_CALLER 0x02
+constexpr int SWR_WRITE_FOR_CALLER = 0x02;
 /* It fires only the triggers that logical replication would, for when the others have refused. */
-#define SWR_WRITE_AS_REPLICA 0x04
+constexpr int SWR_WRITE_AS_REPLICA = 0x04;
 
 /* A table that a writer has opened. */
 typedef struct SwrTarget

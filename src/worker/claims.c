@@ -13,10 +13,10 @@
 #include "worker/claims.h"
 #include "worker/persist.h"
 
-#define DEMANDS_PER_TURN 10000
+constexpr int DEMANDS_PER_TURN = 10000;
 
-#define PINS_PER_TURN 250
-#define PIN_RETRY SWR_MILLISECONDS(250)
+constexpr int PINS_PER_TURN = 250;
+constexpr int64 PIN_RETRY = SWR_MILLISECONDS(250);
 
 /* Without the extension a demand is void, unless its reader may be creating the extension. */
 static void

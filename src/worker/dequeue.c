@@ -22,21 +22,21 @@
 #include "worker/persist.h"
 #include "worker/turns.h"
 
-#define BUSY_RETRY SWR_MILLISECONDS(100)
+constexpr int64 BUSY_RETRY = SWR_MILLISECONDS(100);
 
 /* A batch that is not full waits while keys keep coming, but not for long. */
-#define LINGER_GAP SWR_MILLISECONDS(10)
-#define LONGEST_LINGER SWR_MILLISECONDS(100)
+constexpr int64 LINGER_GAP = SWR_MILLISECONDS(10);
+constexpr int64 LONGEST_LINGER = SWR_MILLISECONDS(100);
 
 /* So many keys that fit no open batch are passed over in the search for those that do. */
-#define LOOKAHEAD 1000
+constexpr int LOOKAHEAD = 1000;
 
 /* One call lists so many rows under their accounts, and finds so many accounts unable to send. */
-#define LISTED_PER_CALL 2000
-#define REFUSALS_PER_CALL 500
+constexpr int LISTED_PER_CALL = 2000;
+constexpr int REFUSALS_PER_CALL = 500;
 
 /* Servers refuse URLs much past 8 kB.  Any byte but a letter or digit counts as escaped. */
-#define MAX_SEPARATED_BYTES 6000
+constexpr int MAX_SEPARATED_BYTES = 6000;
 
 typedef struct Candidate
 {

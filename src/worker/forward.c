@@ -20,11 +20,11 @@
 #include "shmem/registry.h"
 #include "worker/forward.h"
 
-#define DEMANDS_PER_CALL 1000
-#define KEPT_FOR SWR_MILLISECONDS(500)
-#define RETRY SWR_SECONDS(1)
-#define TIMEOUT SWR_SECONDS(5)
-#define LOG_INTERVAL SWR_SECONDS(60)
+constexpr int DEMANDS_PER_CALL = 1000;
+constexpr int64 KEPT_FOR = SWR_MILLISECONDS(500);
+constexpr int64 RETRY = SWR_SECONDS(1);
+constexpr int64 TIMEOUT = SWR_SECONDS(5);
+constexpr int64 LOG_INTERVAL = SWR_SECONDS(60);
 
 typedef struct Forwarded
 {

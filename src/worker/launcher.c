@@ -17,8 +17,8 @@
 #include "shmem/registry.h"
 #include "worker/launcher.h"
 
-#define ROUND_MS 500
-#define START_GAP_MS 20
+constexpr int ROUND_MS = 500;
+constexpr int START_GAP_MS = 20;
 
 PGDLLEXPORT void swr_launcher_main(Datum unused);
 
@@ -80,7 +80,7 @@ start_workers(Oid only)
 }
 
 void
-swr_launcher_main(Datum unused pg_attribute_unused())
+swr_launcher_main([[maybe_unused]] Datum unused)
 {
 	List *oids = NIL;
 	ErrorData *error;

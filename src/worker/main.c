@@ -41,13 +41,13 @@
 #include "worker/writes.h"
 
 /* DROP DATABASE waits five seconds for other processes to leave. */
-#define TICK SWR_MILLISECONDS(500)
-#define IDLE_LIFE SWR_SECONDS(60)
-#define IDLE_LIFE_WHEN_CROWDED SWR_SECONDS(1)
+constexpr int64 TICK = SWR_MILLISECONDS(500);
+constexpr int64 IDLE_LIFE = SWR_SECONDS(60);
+constexpr int64 IDLE_LIFE_WHEN_CROWDED = SWR_SECONDS(1);
 /* Nothing tells of a column that is restored, so a worker comes back to see. */
-#define MISMATCH_RETRY SWR_SECONDS(2)
-#define ROTATION_GRACE SWR_SECONDS(4)
-#define STORING_GRACE SWR_MILLISECONDS(500)
+constexpr int64 MISMATCH_RETRY = SWR_SECONDS(2);
+constexpr int64 ROTATION_GRACE = SWR_SECONDS(4);
+constexpr int64 STORING_GRACE = SWR_MILLISECONDS(500);
 
 PGDLLEXPORT void swr_worker_main(Datum database);
 
@@ -63,7 +63,7 @@ die_while_starting(SIGNAL_ARGS)
 }
 
 static void
-on_exit_worker(int code pg_attribute_unused(), Datum database)
+on_exit_worker([[maybe_unused]] int code, Datum database)
 {
 	ListCell *cell;
 
@@ -86,13 +86,13 @@ on_exit_worker(int code pg_attribute_unused(), Datum database)
 }
 
 static void
-drop_databases(void *arg pg_attribute_unused())
+drop_databases([[maybe_unused]] void *arg)
 {
 	swr_area_drop_databases();
 }
 
 static void
-check_offline(void *arg pg_attribute_unused())
+check_offline([[maybe_unused]] void *arg)
 {
 	bool is_offline = swr_offline_is_set_on_database();
 
@@ -250,7 +250,7 @@ store_arrived(void)
 	swr_flush();
 }
 
-static void
+[[noreturn]] static void
 shut_down(void)
 {
 	if (!RecoveryInProgress())
@@ -272,7 +272,7 @@ check_database(void *arg)
 }
 
 static void
-check_configuration(void *arg pg_attribute_unused())
+check_configuration([[maybe_unused]] void *arg)
 {
 	swr_reload_check();
 }

@@ -14,17 +14,17 @@
 #include "worker/writes.h"
 
 /* The rest between two sweeps is at least this long, and this many times the cost of scanning. */
-#define LEAST_REST SWR_SECONDS(1)
-#define REST_PER_COST 100
+constexpr int64 LEAST_REST = SWR_SECONDS(1);
+constexpr int REST_PER_COST = 100;
 
 /* With retention there are also sweeps that nobody has signalled, for rows from a restore. */
-#define LEAST_UNPROMPTED_REST SWR_SECONDS(10)
-#define UNPROMPTED_REST_PER_COST 5000
+constexpr int64 LEAST_UNPROMPTED_REST = SWR_SECONDS(10);
+constexpr int UNPROMPTED_REST_PER_COST = 5000;
 
-#define REJECTED_RETRY SWR_SECONDS(60)
+constexpr int64 REJECTED_RETRY = SWR_SECONDS(60);
 
 /* While a source has so many rows waiting to be cleared, its others are left to a later sweep. */
-#define MAX_CLEARINGS 10000
+constexpr int MAX_CLEARINGS = 10000;
 
 static BlockNumber next_block = InvalidBlockNumber;
 

@@ -16,9 +16,9 @@
 #include "table/hint.h"
 #include "worker/persist.h"
 
-#define FIRST_RETRY SWR_MILLISECONDS(2)
-#define LAST_RETRY SWR_MILLISECONDS(128)
-#define FAILED_RETRY SWR_MILLISECONDS(500)
+constexpr int64 FIRST_RETRY = SWR_MILLISECONDS(2);
+constexpr int64 LAST_RETRY = SWR_MILLISECONDS(128);
+constexpr int64 FAILED_RETRY = SWR_MILLISECONDS(500);
 
 /* An outcome on its way into the tables. */
 typedef struct Unstored
@@ -70,7 +70,7 @@ outcome_rejected(Unstored *entry)
 	SwrOperation *operation = &entry->write.operation;
 	const char *error = describe_rejection(operation, entry->job->bindings.secrets);
 
-	operation->outcome.payload = (SwrBlob){0};
+	operation->outcome.payload = (SwrBlob){};
 	if (operation->as_replica)
 	{
 		swr_transaction_log_text(error);

@@ -16,13 +16,13 @@
 #include "worker/helper.h"
 #include "worker/pool.h"
 
-#define HELPERS_PER_SOURCE 2
-#define IDLE_LIFE SWR_SECONDS(10)
-#define NO_SLOT_RETRY SWR_MILLISECONDS(100)
+constexpr int HELPERS_PER_SOURCE = 2;
+constexpr int64 IDLE_LIFE = SWR_SECONDS(10);
+constexpr int64 NO_SLOT_RETRY = SWR_MILLISECONDS(100);
 
 /* A source whose task came to nothing gets no helper for a time that doubles. */
-#define FIRST_REST SWR_MILLISECONDS(10)
-#define LONGEST_REST SWR_SECONDS(1)
+constexpr int64 FIRST_REST = SWR_MILLISECONDS(10);
+constexpr int64 LONGEST_REST = SWR_SECONDS(1);
 
 typedef struct Task
 {

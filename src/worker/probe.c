@@ -17,13 +17,13 @@
 #include "worker/probe.h"
 
 /* The worker itself prints a refusal, so only a short one is shown. */
-#define LONGEST_REFUSAL 4096
+constexpr int LONGEST_REFUSAL = 4096;
 
 const SwrColumn swr_probe_columns[] = {{"verdict", TEXTOID},   {"error", TEXTOID},
 									   {"request", TEXTOID},   {"status", INT4OID},
 									   {"headers", TEXTOID},   {"body", TEXTOID},
 									   {"data", JSONBOID},	   {"more_pages", BOOLOID},
-									   {"next_page", TEXTOID}, {0}};
+									   {"next_page", TEXTOID}, {}};
 
 /* The last exchange, as it is shown. */
 typedef struct Probe
@@ -79,7 +79,7 @@ record_exchange(SwrJob *job)
 	probe->status = response->status;
 	probe->headers =
 		response->status != 0 ? swr_redact_to_ascii(show_headers(response), secrets) : NULL;
-	job->exchange.shown = (SwrShown){0};
+	job->exchange.shown = (SwrShown){};
 	/*
 	 * Unless it is a refusal, the answer of a token endpoint is made of secrets that are not known
 	 * yet.

@@ -8,7 +8,7 @@
 #include "table/mapping.h"
 
 /* A report is a text array, with an element for each of these columns. */
-#define SWR_PROBE_COLUMNS 9
+constexpr int SWR_PROBE_COLUMNS = 9;
 extern const SwrColumn swr_probe_columns[SWR_PROBE_COLUMNS + 1];
 
 extern void swr_probe_start(void);

@@ -15,8 +15,8 @@
 #include "worker/turns.h"
 
 /* The commit of a prepared transaction sends no signal, so recounts go on while there is one. */
-#define PREPARED_RETRY SWR_SECONDS(1)
-#define CLOCK_STEP SWR_MILLISECONDS(100)
+constexpr int64 PREPARED_RETRY = SWR_SECONDS(1);
+constexpr int64 CLOCK_STEP = SWR_MILLISECONDS(100);
 
 static bool stale = true;
 static bool lacks_room = false; /* a source could not be loaded for lack of memory */

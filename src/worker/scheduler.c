@@ -22,13 +22,13 @@
 /*
  * A source whose outcomes cannot be stored, because their rows are locked, dequeues no more keys.
  */
-#define MAX_UNSTORED ((int64) 32 * 1024 * 1024)
+constexpr int64 MAX_UNSTORED = 32 * 1024 * 1024;
 /* Nor does one that fetches faster than its outcomes can be written. */
-#define MAX_UNTRIED 4096
-#define MAX_UNTRIED_IF_SLOW 32
+constexpr int MAX_UNTRIED = 4096;
+constexpr int MAX_UNTRIED_IF_SLOW = 32;
 
 /* So many keys of one source are dequeued in a round, or else one batch. */
-#define KEYS_PER_ROUND 4000
+constexpr int KEYS_PER_ROUND = 4000;
 
 /* What one lane gets in one round of the scheduler. */
 typedef struct Share

@@ -16,7 +16,7 @@
  * hand, so a sandbox, which can read no catalog, can then use it.
  */
 static void
-load_conversions(void *arg pg_attribute_unused())
+load_conversions([[maybe_unused]] void *arg)
 {
 	SetConfigOption("client_encoding", "UTF8", PGC_USERSET, PGC_S_OVERRIDE);
 }

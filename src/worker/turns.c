@@ -15,10 +15,10 @@
 #include "worker/turns.h"
 
 /* The more accounts are held, the less often each is checked. */
-#define RECHECK_GAP SWR_MILLISECONDS(1)
+constexpr int64 RECHECK_GAP = SWR_MILLISECONDS(1);
 
 /* So many jobs that wait for their accounts take no place in the source's concurrency. */
-#define MAX_PARKED 1000
+constexpr int MAX_PARKED = 1000;
 
 static HTAB *listed_keys = NULL;
 
@@ -147,7 +147,7 @@ swr_turns_admit(SwrAccount *account, const SwrId *id, bool is_diagnostic, int op
 {
 	const SwrSource *source = account->lane->source;
 	SwrAccountState state =
-		source->state->accounts > 0 ? swr_hold_account(source, id) : (SwrAccountState){0};
+		source->state->accounts > 0 ? swr_hold_account(source, id) : (SwrAccountState){};
 	SwrCircuits *circuits = &state.circuits;
 	int admitted = account->round == round ? account->admitted : 0;
 	SwrMoment recheck_at = round + Max(SWR_HOLD_RECHECK, RECHECK_GAP * swr_account_count_asleep());
@@ -155,7 +155,7 @@ swr_turns_admit(SwrAccount *account, const SwrId *id, bool is_diagnostic, int op
 
 	/* An open breaker is what a probe is most needed for. */
 	if (is_diagnostic)
-		circuits->breaker = (SwrCircuit){0};
+		circuits->breaker = (SwrCircuit){};
 	*hold = SWR_NOT_HELD;
 	swr_hold_add_circuits(hold, circuits);
 	hold->is_of_account = true;

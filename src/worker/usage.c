@@ -78,5 +78,5 @@ swr_usage_store(void)
 	if (lanes == NIL || !swr_transaction_write_bookkeeping(&bookkeeping, &lanes))
 		return;
 	foreach(cell, lanes)
-		((SwrLane *) lfirst(cell))->usage = (SwrUsage){0};
+		((SwrLane *) lfirst(cell))->usage = (SwrUsage){};
 }

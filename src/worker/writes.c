@@ -19,30 +19,30 @@
 #include "worker/writes.h"
 
 /* The time that users' code gets in one write. */
-#define TIME_IN_WORKER SWR_MILLISECONDS(50)
-#define TIME_IN_HELPER SWR_SECONDS(3)
-#define TIME_FOR_LARGE SWR_SECONDS(10)
+constexpr int64 TIME_IN_WORKER = SWR_MILLISECONDS(50);
+constexpr int64 TIME_IN_HELPER = SWR_SECONDS(3);
+constexpr int64 TIME_FOR_LARGE = SWR_SECONDS(10);
 
 /* A source is slow while the moving average over about this many writes is above SLOW_COST. */
-#define AVERAGED_WRITES 8
-#define SLOW_COST SWR_MILLISECONDS(5)
+constexpr int AVERAGED_WRITES = 8;
+constexpr int64 SLOW_COST = SWR_MILLISECONDS(5);
 
 /* At its turn a source gets about SLOW_COST worth of writes, and at most this many. */
-#define WRITES_PER_TURN 100
-#define WRITES_PER_SLICE 1000
-#define WRITES_PER_TASK 32
+constexpr int WRITES_PER_TURN = 100;
+constexpr int WRITES_PER_SLICE = 1000;
+constexpr int WRITES_PER_TASK = 32;
 
 /* A source with so many outcomes in a span streams them to a helper, so many at a time at least. */
-#define STREAM_SPAN SWR_MILLISECONDS(100)
-#define STREAM_OUTCOMES 500
-#define STREAMED_PER_TASK 256
-#define BYTES_PER_TASK ((int64) 512 * 1024)
+constexpr int64 STREAM_SPAN = SWR_MILLISECONDS(100);
+constexpr int STREAM_OUTCOMES = 500;
+constexpr int STREAMED_PER_TASK = 256;
+constexpr int64 BYTES_PER_TASK = 512 * 1024;
 
 /* While the outcomes that wait take this much, the helper is behind and the worker stores some. */
-#define STREAM_BYTES ((int64) 8 * 1024 * 1024)
+constexpr int64 STREAM_BYTES = 8 * 1024 * 1024;
 
 /* After NOTIFY has found its queue locked, writes do without it for this long. */
-#define SILENCE SWR_SECONDS(2)
+constexpr int64 SILENCE = SWR_SECONDS(2);
 
 static dlist_head writing = DLIST_STATIC_INIT(writing); /* the lanes with writes, in turn */
 static dlist_head postponed = DLIST_STATIC_INIT(postponed);
@@ -225,7 +225,7 @@ take(List *operations, SwrWrite *write, int64 limit)
 static SwrWrite *
 write_of(SwrOperation *operation)
 {
-	StaticAssertStmt(offsetof(SwrWrite, operation) == 0, "a write must begin with its operation");
+	static_assert(offsetof(SwrWrite, operation) == 0, "a write must begin with its operation");
 	return (SwrWrite *) operation;
 }
 

@@ -12,7 +12,7 @@
 #include <sys/epoll.h>
 #include <time.h>
 
-#define MAX_EVENTS 256
+constexpr int MAX_EVENTS = 256;
 
 typedef struct Loop
 {

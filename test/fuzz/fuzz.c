@@ -6,7 +6,7 @@
 
 #include "fuzz.h"
 
-#define MOST_ALLOCATIONS 65536
+constexpr int MOST_ALLOCATIONS = 65536;
 
 static void *allocations[MOST_ALLOCATIONS];
 static int nallocations;

@@ -8,7 +8,7 @@
 #include "fuzz.h"
 #include "rules/host.h"
 
-#define MOST_ENTRIES 8
+constexpr int MOST_ENTRIES = 8;
 
 static bool
 is_named_by(const char *entry, const char *host)

@@ -19,7 +19,7 @@ void __real_CacheRegisterRelcacheCallback(RelcacheCallbackFunction function, Dat
 void __wrap_CacheRegisterRelcacheCallback(RelcacheCallbackFunction function, Datum arg);
 
 static void
-turn_off(Datum arg pg_attribute_unused(), Oid relation)
+turn_off([[maybe_unused]] Datum arg, Oid relation)
 {
 	if (relation == InvalidOid)
 		debug_discard_caches = 0;

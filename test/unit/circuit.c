@@ -11,7 +11,7 @@
 static void
 check_breaker(void)
 {
-	SwrCircuit breaker = {0};
+	SwrCircuit breaker = {};
 	int limit = (int) between(0, 5);
 	int64 pause = between(2, USECS_PER_HOUR);
 	TimestampTz now = PRESENT;
@@ -42,7 +42,7 @@ check_breaker(void)
 static void
 check_stated_throttle(void)
 {
-	SwrCircuit throttle = {0};
+	SwrCircuit throttle = {};
 	TimestampTz asked = one_in(4) ? between(0, PRESENT) : swr_clock_add(PRESENT, any_duration());
 	TimestampTz until = Min(Max(asked, PRESENT + USECS_PER_SEC), PRESENT + USECS_PER_DAY);
 
@@ -55,7 +55,7 @@ check_stated_throttle(void)
 static void
 check_doubling_throttle(void)
 {
-	SwrCircuit throttle = {0};
+	SwrCircuit throttle = {};
 	TimestampTz now = PRESENT;
 	int64 expected = USECS_PER_MINUTE;
 

@@ -95,7 +95,7 @@ check_inclusion(void)
 	SwrHosts all = listing(any_entry(), any_entry());
 	SwrHosts some = listing(any_entry(), one_in(2) ? any_entry() : NULL);
 
-	CHECK(swr_host_includes(&all, &all) && swr_host_includes(&all, &(SwrHosts){0}));
+	CHECK(swr_host_includes(&all, &all) && swr_host_includes(&all, &(SwrHosts){}));
 	for (size_t i = 0; i < lengthof(names) && swr_host_includes(&all, &some); i++)
 	{
 		CHECK(swr_host_is_listed(&all, names[i]) || !swr_host_is_listed(&some, names[i]));

@@ -9,7 +9,7 @@
 #include "property.h"
 #include "rules/limiter.h"
 
-#define STARTS 24
+constexpr int STARTS = 24;
 
 static double
 seconds(int64 duration)
@@ -34,7 +34,7 @@ start(SwrLimiter *limiter, SwrRate rate, TimestampTz now)
 static void
 check_windows(SwrRate rate)
 {
-	SwrLimiter limiter = {0};
+	SwrLimiter limiter = {};
 	TimestampTz starts[STARTS];
 	TimestampTz now = PRESENT;
 
@@ -52,7 +52,7 @@ check_windows(SwrRate rate)
 static void
 check_throughput(SwrRate rate)
 {
-	SwrLimiter limiter = {0};
+	SwrLimiter limiter = {};
 	TimestampTz now = PRESENT;
 
 	for (int i = 0; i < rate.burst; i++)
@@ -66,7 +66,7 @@ check_throughput(SwrRate rate)
 static void
 check_extremes(void)
 {
-	SwrLimiter limiter = {0};
+	SwrLimiter limiter = {};
 	SwrRate slowest = {1e-300, swr_limiter_default_burst(1e-300)};
 	SwrRate fastest = {1e300, swr_limiter_default_burst(1e300)};
 

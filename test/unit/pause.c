@@ -7,7 +7,7 @@
 #include "property.h"
 #include "rules/pause.h"
 
-#define UNIX_PRESENT INT64CONST(1746684800)
+constexpr int64 UNIX_PRESENT = 1746684800;
 
 /* Stands in for the parsers of dates: "Day, at 5" is five seconds after PRESENT. */
 static TimestampTz

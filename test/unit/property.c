@@ -8,7 +8,7 @@
 
 #include "property.h"
 
-#define ROUNDS 20000
+constexpr int ROUNDS = 20000;
 
 static pg_prng_state random_state;
 static int round_number;

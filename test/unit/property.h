@@ -11,7 +11,7 @@
 #define PICK(array) ((array)[between(0, lengthof(array) - 1)])
 
 /* Some time in 2025. */
-#define PRESENT SWR_SECONDS(800000000)
+constexpr int64 PRESENT = SWR_SECONDS(800000000);
 
 extern void one_round(void);
 

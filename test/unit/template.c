@@ -8,7 +8,7 @@
 #include "property.h"
 #include "rules/template.h"
 
-#define MOST_PIECES 8
+constexpr int MOST_PIECES = 8;
 
 typedef struct Sample
 {

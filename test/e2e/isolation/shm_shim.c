@@ -19,7 +19,7 @@ static bool
 is_shared_memory(int fd)
 {
 	char link[64];
-	char target[64] = {0};
+	char target[64] = {};
 
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	return readlink(link, target, sizeof(target) - 1) > 0 && strstr(target, "/shm/") != NULL;

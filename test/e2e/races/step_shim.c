@@ -22,7 +22,7 @@
 /* Any function here takes five arguments at most, each of which fits a register. */
 typedef long (*Function)(long, long, long, long, long);
 
-#define LONGEST_TIMER_MS 100
+constexpr int LONGEST_TIMER_MS = 100;
 
 static void
 stop(const char *name)

@@ -40,7 +40,7 @@ getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
 			struct addrinfo **pai)
 {
 	Lookup real = (Lookup) dlsym(RTLD_NEXT, "getaddrinfo");
-	struct addrinfo numeric = {0};
+	struct addrinfo numeric = {};
 
 	if (name != NULL && strcmp(name, "hangs.test") == 0)
 		hang();
