@@ -99,13 +99,15 @@ swr_file_remove_all(void)
 	DIR *folder = opendir(FOLDER);
 	char prefix[PATH_BYTES];
 	struct dirent *entry;
+	int fd;
 
 	if (folder == NULL)
 		return;
 	snprintf(prefix, sizeof(prefix), NAME_PREFIX, MyProcPid);
-	while ((entry = readdir(folder)) != NULL)
+	fd = dirfd(folder);
+	while (fd >= 0 && (entry = readdir(folder)) != NULL)
 		if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
-			unlinkat(dirfd(folder), entry->d_name, 0);
+			unlinkat(fd, entry->d_name, 0);
 	closedir(folder);
 }
 

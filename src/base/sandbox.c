@@ -108,6 +108,7 @@ unmap_shared_memory(void)
 static void
 isolate(pid_t parent, int64 memory)
 {
+	int nowhere;
 	sigset_t signals;
 
 	/* All other signals stay blocked, since the server's handlers use shared memory. */
@@ -126,7 +127,9 @@ isolate(pid_t parent, int64 memory)
 	/* If the machine or a container runs out of memory, the kernel should choose this process. */
 	write_own_setting("oom_score_adj", "1000");
 	/* A failed allocation would print all memory contexts to the server's log. */
-	dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+	nowhere = open("/dev/null", O_WRONLY);
+	if (nowhere >= 0)
+		dup2(nowhere, STDERR_FILENO);
 	lower_limit(RLIMIT_CORE, 0);
 	lower_limit(RLIMIT_CPU, SWR_SANDBOX_SECONDS);
 	lower_limit(RLIMIT_DATA, memory_in_use() + memory);

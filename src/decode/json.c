@@ -85,7 +85,8 @@ run_query(void *arg)
 		.fn_addr = jsonb_path_query_tz, .fn_retset = true, .fn_mcxt = CurrentMemoryContext};
 	ReturnSetInfo set = {.type = T_ReturnSetInfo,
 						 .econtext = CreateStandaloneExprContext(),
-						 .allowedModes = SFRM_ValuePerCall};
+						 .allowedModes = SFRM_ValuePerCall,
+						 .returnMode = SFRM_ValuePerCall};
 
 	LOCAL_FCINFO(call, lengthof(arguments));
 

@@ -305,9 +305,9 @@ replace_all(const char *text, const char *from, const char *to)
 static char *
 previous(const char *text, char *at)
 {
-	while (at > text && strchr(JSON_SPACE, *--at) != NULL)
-		continue;
-	return at;
+	while (at > text && strchr(JSON_SPACE, at[-1]) != NULL)
+		at--;
+	return at > text ? at - 1 : at;
 }
 
 /* Removes each member or element without a value, with its name and one comma. */

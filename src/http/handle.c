@@ -59,6 +59,7 @@ swr_handle_create_multi(int capacity)
 	swr_handle_require(multi != NULL);
 	/* By default, twenty look-ups that hang would hold up all others. */
 	if (runs_at_least(8, 20))
+		/* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): older headers lack it. */
 		swr_curl()->multi_setopt(multi, RESOLVE_THREADS_MAX, 2L * capacity);
 	return multi;
 }

@@ -57,7 +57,7 @@ granted(const char *source, Oid user)
 
 		if (name == NULL || !has_privs_of_role(user, role))
 			continue;
-		for (SwrPrivilege better = best + 1; better <= SWR_PRIVILEGE_WRITE; better++)
+		for (SwrPrivilege better = SWR_PRIVILEGE_WRITE; better > best; better--)
 			if (strcmp(name, swr_grant_name(better)) == 0)
 				best = better;
 	}
