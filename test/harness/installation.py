@@ -148,8 +148,10 @@ class Installation:
         if self.sanitized:
             environment["LD_PRELOAD"] = f"{self._asan_libraries()} {extra.get('LD_PRELOAD', '')}"
             # PostgreSQL leaves memory to exit(), and measures its depth by stack addresses.
+            # ASan would clear its shadow by mapping it again, and abort at a decoder's limit.
             environment["ASAN_OPTIONS"] = ("detect_leaks=0:detect_stack_use_after_return=0:"
-                                           "quarantine_size_mb=16:allocator_may_return_null=1")
+                                           "quarantine_size_mb=16:allocator_may_return_null=1:"
+                                           f"clear_shadow_mmap_threshold={2**40}")
             environment["UBSAN_OPTIONS"] = "print_stacktrace=1"
         return environment
 

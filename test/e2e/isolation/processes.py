@@ -64,8 +64,15 @@ def wait_decoder(api, other_than=None, in_worker=False):
     return wait_until(found, f"a process that decodes for {api.name}")
 
 
+def wait_isolated(decoder):
+    """Wait until it is the first that the kernel would kill. By then it ends with its parent."""
+    score = Path(f"/proc/{decoder}/oom_score_adj")
+    wait_until(lambda: int(score.read_text()) == 1000, "the highest score")
+
+
 def freeze(pid):
     """Keep a decoder from finishing. It can still be killed."""
+    wait_isolated(pid)
     os.kill(pid, signal.SIGSTOP)
 
 

@@ -15,7 +15,7 @@ from harness import Json, Response, Source, run_as_server, wait_until
 
 from .bodies import GREEDY, HOARDING, MB, disjoint_records, records
 from .helpers import Bystander, decode_endlessly, wait_stored
-from .processes import Growth, measures_memory, wait_no_files
+from .processes import Growth, measures_memory, wait_isolated, wait_no_files
 
 JUDGED = {"ok_when": '$.status == "ok"', "extract": "$.items"}
 SETTING = "swr.max_body_memory"
@@ -84,8 +84,7 @@ def test_the_decoder_has_no_shared_memory(db, origin):
 
 def test_the_oom_killer_takes_the_decoder_first_and_only_its_key_fails(db, origin, bystander):
     api, _, decoder = decode_endlessly(db, origin)
-    score = Path(f"/proc/{decoder}/oom_score_adj")
-    wait_until(lambda: int(score.read_text()) == 1000, "the highest score")
+    wait_isolated(decoder)
     os.kill(decoder, signal.SIGKILL)
 
     assert_failure(api.outcome("a"), "killed")
