@@ -26,9 +26,14 @@ constexpr int64 FALLBACK_DELAY = SWR_MILLISECONDS(CURL_HET_DEFAULT);
 constexpr int64 FALLBACK_GAP = SWR_MILLISECONDS(25);
 constexpr int FALLBACK_GAPS = 64;
 
+/* A source's requests wait so long for its first TLS connection to an origin. */
+constexpr int64 CONNECTION_WAIT = SWR_MILLISECONDS(50);
+
 static CURLM *multi = NULL;
 static bool can_pause = false;
 static dlist_head unstarted = DLIST_STATIC_INIT(unstarted);
+static dlist_head deferred = DLIST_STATIC_INIT(deferred); /* unstarted, and awaiting a connection */
+static SwrMoment deferred_until = SWR_NEVER;
 static dlist_head running = DLIST_STATIC_INIT(running);
 static dlist_head resting = DLIST_STATIC_INIT(resting);
 static SwrMoment counted_at = SWR_NO_TIME; /* when the transfers' waits were last added to */
@@ -61,6 +66,7 @@ void
 swr_multi_add(SwrTransfer *transfer, int capacity)
 {
 	swr_curl()->multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long) capacity);
+	transfer->added_at = swr_clock_now();
 	dlist_push_tail(&unstarted, &transfer->node);
 }
 
@@ -149,7 +155,7 @@ swr_multi_wait(SwrMoment until)
 	SwrMoment start = swr_clock_now();
 
 	swr_sockets_wait(dlist_is_empty(&resting) && dlist_is_empty(&unstarted)
-						 ? Min(until, next_timeout_at)
+						 ? Min(until, Min(next_timeout_at, deferred_until))
 						 : SWR_NO_TIME);
 	slept = swr_clock_now() - start;
 }
@@ -297,6 +303,33 @@ start_one(SwrTransfer *transfer, int place, SwrMoment now)
 	next_timeout_at = Min(next_timeout_at, swr_clock_add(now, time_left(transfer)));
 }
 
+/*
+ * Returns until when a transfer waits for the connection that another is opening.  If that speaks
+ * HTTP/2 they share it, where downloads on many such connections could not rest and would make
+ * each call of libcurl long.  CURLOPT_PIPEWAIT would wait without a limit, and for any source.
+ */
+static SwrMoment
+may_start_at(const SwrTransfer *transfer)
+{
+	const char *url = transfer->request->url;
+	size_t len = strlen("https://");
+	dlist_iter iter;
+
+	if (pg_strncasecmp(url, "https://", len) != 0)
+		return SWR_NO_TIME;
+	len += strcspn(url + len, "/?#") + 1;
+	dlist_foreach(iter, &running)
+	{
+		const SwrTransfer *other = dlist_container(SwrTransfer, node, iter.cur);
+
+		if (other->virtual_time == transfer->virtual_time &&
+			strncmp(other->request->url, url, len) == 0)
+			return other->sends == 0 ? Min(other->sent_at, transfer->added_at) + CONNECTION_WAIT
+									 : SWR_NO_TIME;
+	}
+	return SWR_NO_TIME;
+}
+
 /* Starts one more of a source's transfers than it has "started".  Returns whether any are left. */
 static bool
 start_group(const SwrVirtualTime *source, int started, SwrMoment now)
@@ -307,12 +340,21 @@ start_group(const SwrVirtualTime *source, int started, SwrMoment now)
 	dlist_foreach_modify(iter, &unstarted)
 	{
 		SwrTransfer *transfer = dlist_container(SwrTransfer, node, iter.cur);
+		SwrMoment at;
 
 		if (transfer->virtual_time != source)
 			continue;
 		if (place > 2 * started)
 			return true;
-		start_one(transfer, place++, now);
+		at = may_start_at(transfer);
+		if (at <= now)
+		{
+			start_one(transfer, place++, now);
+			continue;
+		}
+		dlist_delete(iter.cur);
+		dlist_push_head(&deferred, iter.cur);
+		deferred_until = Min(deferred_until, at);
 	}
 	return false;
 }
@@ -328,6 +370,9 @@ start_transfers(List **owners)
 	SwrVirtualTime *source = NULL;
 	int started = 0;
 
+	while (!dlist_is_empty(&deferred))
+		dlist_push_head(&unstarted, dlist_pop_head_node(&deferred));
+	deferred_until = SWR_NEVER;
 	slice_ends_at = now + SWR_TIME_SLICE;
 	while (!dlist_is_empty(&unstarted) && now < slice_ends_at)
 	{

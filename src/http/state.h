@@ -16,9 +16,10 @@ struct SwrTransfer
 {
 	CURL *easy;
 	void *owner;
-	dlist_node node; /* among the idle, the unstarted, the running or the resting */
+	dlist_node node; /* among the idle, or in one of the lists of multi.c */
 	const SwrRequest *request;
 	SwrVirtualTime *virtual_time; /* the same for all the transfers of a source */
+	SwrMoment added_at;
 	SwrMoment sent_at;
 	SwrMoment ended_at;
 	int64 waited;		 /* the time that counts towards its timeout */
