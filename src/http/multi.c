@@ -26,14 +26,16 @@ constexpr int64 FALLBACK_DELAY = SWR_MILLISECONDS(CURL_HET_DEFAULT);
 constexpr int64 FALLBACK_GAP = SWR_MILLISECONDS(25);
 constexpr int FALLBACK_GAPS = 64;
 
-/* A source's requests wait so long for its first TLS connection to an origin. */
+/*
+ * A source's requests wait so long for its first TLS connection to an origin.  That is enough for
+ * one that is near, and so can send fastest.  A longer wait would bunch them against their rate.
+ */
 constexpr int64 CONNECTION_WAIT = SWR_MILLISECONDS(50);
 
 static CURLM *multi = NULL;
 static bool can_pause = false;
 static dlist_head unstarted = DLIST_STATIC_INIT(unstarted);
 static dlist_head deferred = DLIST_STATIC_INIT(deferred); /* unstarted, and awaiting a connection */
-static SwrMoment deferred_until = SWR_NEVER;
 static dlist_head running = DLIST_STATIC_INIT(running);
 static dlist_head resting = DLIST_STATIC_INIT(resting);
 static SwrMoment counted_at = SWR_NO_TIME; /* when the transfers' waits were last added to */
@@ -149,13 +151,47 @@ time_left(const SwrTransfer *transfer)
 	return Max((is_connecting ? request->connect_timeout : request->timeout) - transfer->waited, 0);
 }
 
+/*
+ * Returns until when a transfer waits for the connection that another is opening.  If that speaks
+ * HTTP/2 they share it, where downloads on many such connections could not rest and would make
+ * each call of libcurl long.  CURLOPT_PIPEWAIT would wait without a limit, and for any source.
+ */
+static SwrMoment
+may_start_at(const SwrTransfer *transfer)
+{
+	const char *url = transfer->request->url;
+	size_t len = strlen("https://");
+	dlist_iter iter;
+
+	if (pg_strncasecmp(url, "https://", len) != 0)
+		return SWR_NO_TIME;
+	len += strcspn(url + len, "/?#") + 1;
+	dlist_foreach(iter, &running)
+	{
+		const SwrTransfer *other = dlist_container(SwrTransfer, node, iter.cur);
+
+		if (other->virtual_time == transfer->virtual_time &&
+			strncmp(other->request->url, url, len) == 0)
+			return other->sends == 0 ? Min(other->sent_at, transfer->added_at) + CONNECTION_WAIT
+									 : SWR_NO_TIME;
+	}
+	return SWR_NO_TIME;
+}
+
 void
 swr_multi_wait(SwrMoment until)
 {
 	SwrMoment start = swr_clock_now();
+	dlist_iter iter;
 
+	dlist_foreach(iter, &deferred)
+	{
+		SwrMoment at = may_start_at(dlist_container(SwrTransfer, node, iter.cur));
+
+		until = Min(until, at);
+	}
 	swr_sockets_wait(dlist_is_empty(&resting) && dlist_is_empty(&unstarted)
-						 ? Min(until, Min(next_timeout_at, deferred_until))
+						 ? Min(until, next_timeout_at)
 						 : SWR_NO_TIME);
 	slept = swr_clock_now() - start;
 }
@@ -303,33 +339,6 @@ start_one(SwrTransfer *transfer, int place, SwrMoment now)
 	next_timeout_at = Min(next_timeout_at, swr_clock_add(now, time_left(transfer)));
 }
 
-/*
- * Returns until when a transfer waits for the connection that another is opening.  If that speaks
- * HTTP/2 they share it, where downloads on many such connections could not rest and would make
- * each call of libcurl long.  CURLOPT_PIPEWAIT would wait without a limit, and for any source.
- */
-static SwrMoment
-may_start_at(const SwrTransfer *transfer)
-{
-	const char *url = transfer->request->url;
-	size_t len = strlen("https://");
-	dlist_iter iter;
-
-	if (pg_strncasecmp(url, "https://", len) != 0)
-		return SWR_NO_TIME;
-	len += strcspn(url + len, "/?#") + 1;
-	dlist_foreach(iter, &running)
-	{
-		const SwrTransfer *other = dlist_container(SwrTransfer, node, iter.cur);
-
-		if (other->virtual_time == transfer->virtual_time &&
-			strncmp(other->request->url, url, len) == 0)
-			return other->sends == 0 ? Min(other->sent_at, transfer->added_at) + CONNECTION_WAIT
-									 : SWR_NO_TIME;
-	}
-	return SWR_NO_TIME;
-}
-
 /* Starts one more of a source's transfers than it has "started".  Returns whether any are left. */
 static bool
 start_group(const SwrVirtualTime *source, int started, SwrMoment now)
@@ -340,21 +349,18 @@ start_group(const SwrVirtualTime *source, int started, SwrMoment now)
 	dlist_foreach_modify(iter, &unstarted)
 	{
 		SwrTransfer *transfer = dlist_container(SwrTransfer, node, iter.cur);
-		SwrMoment at;
 
 		if (transfer->virtual_time != source)
 			continue;
 		if (place > 2 * started)
 			return true;
-		at = may_start_at(transfer);
-		if (at <= now)
-		{
+		if (may_start_at(transfer) <= now)
 			start_one(transfer, place++, now);
-			continue;
+		else
+		{
+			dlist_delete(iter.cur);
+			dlist_push_head(&deferred, iter.cur);
 		}
-		dlist_delete(iter.cur);
-		dlist_push_head(&deferred, iter.cur);
-		deferred_until = Min(deferred_until, at);
 	}
 	return false;
 }
@@ -372,7 +378,6 @@ start_transfers(List **owners)
 
 	while (!dlist_is_empty(&deferred))
 		dlist_push_head(&unstarted, dlist_pop_head_node(&deferred));
-	deferred_until = SWR_NEVER;
 	slice_ends_at = now + SWR_TIME_SLICE;
 	while (!dlist_is_empty(&unstarted) && now < slice_ends_at)
 	{
