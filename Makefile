@@ -47,6 +47,11 @@ include $(PGXS)
 # A VPATH build starts without the objects' folders.
 $(shell mkdir -p $(sort $(dir $(OBJS))))
 
+# The compiler is checked only when it is used, so that `make install` need not name it again.
+swr_check_cc = $(if $(shell [ "$$($(CC) -dumpversion | cut -d. -f1)" -ge 16 ] && echo ok),,\
+	$(error swr is written in C23 and needs GCC 16 or later, which CC can name))
+$(OBJS): override CPPFLAGS += $(swr_check_cc)
+
 $(OBJS): swr.control
 -include $(OBJS:.o=.d)
 

@@ -6,10 +6,6 @@
  */
 #include "postgres.h"
 
-#if __STDC_VERSION__ < 202311L || (!defined(__clang__) && __GNUC__ < 16)
-#error "swr needs C23 and GCC 16 or later: name such a compiler with make CC=..."
-#endif
-
 #include "access/xact.h"
 #include "fmgr.h"
 
