@@ -1,6 +1,6 @@
 /*
  * spool.c
- *	  Collecting a body in memory or, once it is large, in a file.
+ *	  Collecting a body, or the headers before it, in memory or, once it is large, in a file.
  *
  * Pausing downloads for lack of memory would not do, since libcurl then buffers those that share a
  * connection, and a slow one would hold up the rest. Nothing here raises an error, because

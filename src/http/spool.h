@@ -1,6 +1,6 @@
 /*
  * spool.h
- *	  Collecting a body in memory or, once it is large, in a file.
+ *	  Collecting a body, or the headers before it, in memory or, once it is large, in a file.
  */
 #ifndef SWR_SPOOL_H
 #define SWR_SPOOL_H

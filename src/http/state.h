@@ -37,8 +37,7 @@ struct SwrTransfer
 	SwrMoment overran; /* the end of the last slice that it has been expanded past */
 
 	size_t header_bytes;
-	char *head; /* room for the longest head, of which only the pages in use take up memory */
-	size_t head_len;
+	SwrSpool head; /* the lines of its headers */
 	SwrSpool body;
 	char error[CURL_ERROR_SIZE];
 };

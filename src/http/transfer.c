@@ -71,12 +71,9 @@ on_header(char *line, [[maybe_unused]] size_t one, size_t count, void *arg)
 	if (transfer->header_bytes > MAX_HEADER_BYTES)
 		return CURL_WRITEFUNC_ERROR;
 	if (count > strlen("HTTP/") && strncmp(line, "HTTP/", strlen("HTTP/")) == 0)
-		transfer->head_len = 0;
-	else
-	{
-		memcpy(transfer->head + transfer->head_len, line, count);
-		transfer->head_len += count;
-	}
+		swr_spool_clear(&transfer->head);
+	else if (!swr_spool_append(&transfer->head, line, count))
+		return CURL_WRITEFUNC_ERROR;
 	return count;
 }
 
@@ -152,7 +149,6 @@ take_transfer(void)
 	else
 	{
 		transfer = MemoryContextAllocZero(TopMemoryContext, sizeof(SwrTransfer));
-		transfer->head = MemoryContextAlloc(TopMemoryContext, MAX_HEADER_BYTES);
 		transfer->easy = swr_curl()->easy_init();
 		transfer->customized = true;
 		swr_handle_require(transfer->easy != NULL);
@@ -183,7 +179,6 @@ swr_transfer_send(const SwrRequest *request, void *owner)
 	transfer->waited = 0;
 	transfer->has_progressed = false;
 	transfer->header_bytes = 0;
-	transfer->head_len = 0;
 	transfer->error[0] = '\0';
 
 	transfer->customized = swr_handle_set_request(transfer->easy, request);
@@ -203,7 +198,8 @@ SwrResponse
 swr_transfer_response(SwrTransfer *transfer)
 {
 	SwrResponse response = {.too_large = transfer->too_large, .dropped = transfer->sends > 1};
-
+	SwrBlob head = swr_spool_blob(&transfer->head);
+	int failure = Max(transfer->head.failure, transfer->body.failure);
 	long status = 0;
 
 	response.duration = transfer->ended_at - transfer->sent_at;
@@ -212,16 +208,16 @@ swr_transfer_response(SwrTransfer *transfer)
 		swr_curl()->easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
 	response.status = (int) status;
 	response.headers =
-		swr_fields_split(pnstrdup(transfer->head, status != 0 ? transfer->head_len : 0));
+		swr_fields_split(status != 0 ? pnstrdup(swr_file_load(&head), head.len) : pstrdup(""));
 	if (response.dropped)
 		response.error = "the connection was closed without an answer";
 	else if (transfer->was_refused && !transfer->has_socket && transfer->sends == 0)
 		response.error = "the host's address is not public: if it is meant, add its range to hosts";
 	else if (transfer->header_bytes > MAX_HEADER_BYTES)
 		response.error = "the response has more than 256 kB of headers";
-	else if (transfer->body.failure != 0)
-		response.error = psprintf("could not write a temporary file for the response: %s",
-								  strerror(transfer->body.failure));
+	else if (failure != 0)
+		response.error =
+			psprintf("could not write a temporary file for the response: %s", strerror(failure));
 	else if (transfer->result == CURLE_BAD_CONTENT_ENCODING ||
 			 (transfer->result == CURLE_WRITE_ERROR && status == 0 && transfer->is_encoded))
 		response.error =
@@ -239,6 +235,7 @@ swr_transfer_response(SwrTransfer *transfer)
 void
 swr_transfer_release(SwrTransfer *transfer)
 {
+	swr_spool_clear(&transfer->head);
 	swr_spool_clear(&transfer->body);
 	/* A failed handle remembers its retries. */
 	if (transfer->result != CURLE_OK)
