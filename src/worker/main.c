@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include <malloc.h>
+
 #include "access/xlog.h"
 #include "catalog/pg_database.h"
 #include "pgstat.h"
@@ -314,6 +316,21 @@ leave_if_idle(SwrMoment now, bool hurried)
 		proc_exit(0);
 }
 
+/* glibc would keep what a burst of work has freed, for as long as the worker lives. */
+static void
+return_memory([[maybe_unused]] SwrMoment now)
+{
+#ifdef __GLIBC__
+	constexpr int64 RETURN_INTERVAL = SWR_SECONDS(5);
+	static SwrMoment returned_at = 0;
+
+	if (busy_at < returned_at || now - returned_at < RETURN_INTERVAL)
+		return;
+	malloc_trim(0);
+	returned_at = now;
+#endif
+}
+
 static void
 tick(SwrMoment now)
 {
@@ -334,6 +351,7 @@ tick(SwrMoment now)
 		swr_account_state_forget_some();
 	}
 	pgstat_report_stat(true);
+	return_memory(now);
 	leave_if_idle(now, wanted);
 	if (wanted)
 		shut_down();
