@@ -37,6 +37,7 @@ struct SwrTransfer
 	SwrMoment overran; /* the end of the last slice that it has been expanded past */
 
 	size_t header_bytes;
+	int header_lines;
 	SwrSpool head; /* the lines of its headers */
 	SwrSpool body;
 	char error[CURL_ERROR_SIZE];

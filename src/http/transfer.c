@@ -19,7 +19,9 @@
 #include "http/state.h"
 #include "http/transfer.h"
 
+/* Each line takes the worker some time, however short it is. */
 constexpr size_t MAX_HEADER_BYTES = 256 * 1024;
+constexpr int MAX_HEADER_LINES = 4000;
 
 /* A transfer has up to three descriptors while it resolves a name; the tables need some too. */
 constexpr int DESCRIPTORS_PER_TRANSFER = 3;
@@ -55,6 +57,12 @@ on_body(char *bytes, [[maybe_unused]] size_t one, size_t count, void *arg)
 			   : CURL_WRITEFUNC_ERROR;
 }
 
+static bool
+has_too_many_headers(const SwrTransfer *transfer)
+{
+	return transfer->header_bytes > MAX_HEADER_BYTES || transfer->header_lines > MAX_HEADER_LINES;
+}
+
 /*
  * Keeps the lines of the last head, after any of an interim response or a proxy.  Asking libcurl
  * for them would take time in the square of their number.
@@ -68,7 +76,8 @@ on_header(char *line, [[maybe_unused]] size_t one, size_t count, void *arg)
 	transfer->is_encoded |=
 		pg_strncasecmp(line, "Content-Encoding:", Min(count, strlen("Content-Encoding:"))) == 0;
 	transfer->header_bytes += count;
-	if (transfer->header_bytes > MAX_HEADER_BYTES)
+	transfer->header_lines++;
+	if (has_too_many_headers(transfer))
 		return CURL_WRITEFUNC_ERROR;
 	if (count > strlen("HTTP/") && strncmp(line, "HTTP/", strlen("HTTP/")) == 0)
 		swr_spool_clear(&transfer->head);
@@ -179,6 +188,7 @@ swr_transfer_send(const SwrRequest *request, void *owner)
 	transfer->waited = 0;
 	transfer->has_progressed = false;
 	transfer->header_bytes = 0;
+	transfer->header_lines = 0;
 	transfer->error[0] = '\0';
 
 	transfer->customized = swr_handle_set_request(transfer->easy, request);
@@ -213,8 +223,8 @@ swr_transfer_response(SwrTransfer *transfer)
 		response.error = "the connection was closed without an answer";
 	else if (transfer->was_refused && !transfer->has_socket && transfer->sends == 0)
 		response.error = "the host's address is not public: if it is meant, add its range to hosts";
-	else if (transfer->header_bytes > MAX_HEADER_BYTES)
-		response.error = "the response has more than 256 kB of headers";
+	else if (has_too_many_headers(transfer))
+		response.error = "the response has more than 256 kB or 4,000 lines of headers";
 	else if (failure != 0)
 		response.error =
 			psprintf("could not write a temporary file for the response: %s", strerror(failure));

@@ -2,6 +2,8 @@
 
 import socket
 
+import pytest
+
 from harness import CutOff, Endless, Json, Raw, Reset, Response
 
 from .checks import assert_failure, assert_quiet
@@ -120,6 +122,20 @@ def test_odd_response_headers_do_no_harm(make_source, origin):
 def test_headers_without_end_are_a_failure(make_source, origin):
     origin.route("/a", Raw(b"HTTP/1.1 200 OK\r\n" + b"X-Again: 1\r\n" * 200_000 + b"\r\n{}"))
     assert_failure(make_source(max_bytes=100_000).refresh("a"))
+
+
+@pytest.mark.parametrize("lines, size", [(4000, 1), (30, 10_000)], ids=["lines", "bytes"])
+def test_headers_past_a_limit_are_a_failure(make_source, lines, size):
+    padding = {f"X-{number}": "x" * size for number in range(lines)}
+    assert_failure(make_source().attempt("a", Json({}, headers=padding)), "256 kB or 4,000 lines")
+
+
+def test_large_headers_are_read_to_their_end(make_source, origin):
+    padding = {f"X-{number}": "x" * 10_000 for number in range(20)}
+    origin.route("*", Json({"v": 1}, headers=padding | {"ETag": '"last"'}))
+    api = make_source()
+    assert api.refresh("a").data == api.refresh("a").data == {"v": 1}
+    assert origin.requests()[1].headers["if-none-match"] == '"last"'
 
 
 def test_headers_of_an_interim_response_are_not_the_answers(make_source, origin):
