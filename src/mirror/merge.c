@@ -104,8 +104,7 @@ prepare(const char *sql)
 static void
 execute(SPIPlanPtr plan, Datum keys)
 {
-	if (SPI_execute_snapshot(plan, &keys, keys == 0 ? "n" : " ", GetLatestSnapshot(),
-							 InvalidSnapshot, false, false, 0) < 0)
+	if (swr_statement_execute(plan, &keys, keys == 0 ? "n" : " ", false) < 0)
 		elog(ERROR, "could not write to a mirror");
 }
 
@@ -119,7 +118,6 @@ run(const SwrLayout *layout, SPIPlanPtr *plan, char *(*compose)(const SwrLayout 
 		SPI_keepplan(prepared);
 		*plan = prepared;
 	}
-	swr_statement_plan_for_any_size(*plan);
 	execute(*plan, keys);
 }
 
@@ -140,7 +138,6 @@ delete_where(Oid table, const char *condition, Datum keys)
 {
 	SPIPlanPtr plan = prepare(psprintf("DELETE FROM %s WHERE %s", target_of(table), condition));
 
-	swr_statement_plan_for_any_size(plan);
 	execute(plan, keys);
 }
 

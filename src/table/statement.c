@@ -133,8 +133,8 @@ swap_settings(bool *values)
  * would be kept as the table grows.  The triggers' own queries are planned later, with the user's
  * settings.
  */
-void
-swr_statement_plan_for_any_size(SPIPlanPtr plan)
+static void
+plan_for_any_size(SPIPlanPtr plan)
 {
 	bool values[] = {false, false, false, true, true, true};
 
@@ -150,6 +150,33 @@ swr_statement_plan_for_any_size(SPIPlanPtr plan)
 		swap_settings(values);
 	}
 	PG_END_TRY();
+}
+
+/*
+ * Runs one statement with such a plan, on the latest rows.  If the plan is outdated as soon as it
+ * is made, as by an ANALYZE, SPI makes another with the user's settings, which must not be kept.
+ */
+int
+swr_statement_execute(SPIPlanPtr plan, Datum *datums, const char *nulls, bool fires_triggers)
+{
+	CachedPlanSource *source = linitial(SPI_plan_get_plan_sources(plan));
+	int generation;
+	int result;
+
+	plan_for_any_size(plan);
+	generation = source->generation;
+	PG_TRY();
+	{
+		result = SPI_execute_snapshot(plan, datums, nulls, GetLatestSnapshot(), InvalidSnapshot,
+									  false, fires_triggers, 0);
+	}
+	PG_FINALLY();
+	{
+		if (source->generation != generation && source->gplan != NULL)
+			source->gplan->is_valid = false;
+	}
+	PG_END_TRY();
+	return result;
 }
 
 /* Returns whether a row was written.  "tid" is NULL for an insert. */
@@ -172,10 +199,7 @@ run(Statement statement, Relation rel, const SwrValues *values, ItemPointer tid)
 
 	SPI_connect();
 	plan = plan_for(statement, width);
-	if (tid != NULL)
-		swr_statement_plan_for_any_size(plan);
-	if (SPI_execute_snapshot(plan, datums, nulls, GetLatestSnapshot(), InvalidSnapshot, false, true,
-							 0) < 0)
+	if (swr_statement_execute(plan, datums, nulls, true) < 0)
 		elog(ERROR, "could not write to swr.%s", swr_schema_name(statement.table));
 	written = SPI_processed > 0;
 	SPI_finish();

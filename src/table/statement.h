@@ -15,7 +15,8 @@ extern bool swr_statement_insert(SwrTable table, Relation rel, const SwrKey *key
 extern void swr_statement_update(SwrTable table, Relation rel, const SwrRow *row,
 								 const SwrValues *values);
 extern void swr_statement_delete(SwrTable table, Relation rel, const SwrRow *row);
-extern void swr_statement_plan_for_any_size(SPIPlanPtr plan);
+extern int swr_statement_execute(SPIPlanPtr plan, Datum *datums, const char *nulls,
+								 bool fires_triggers);
 extern bool swr_statement_any_prepared(void);
 
 #endif
