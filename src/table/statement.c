@@ -172,7 +172,7 @@ swr_statement_execute(SPIPlanPtr plan, Datum *datums, const char *nulls, bool fi
 	}
 	PG_FINALLY();
 	{
-		if (source->generation != generation && source->gplan != NULL)
+		if (source->gplan != NULL && source->gplan->generation > generation)
 			source->gplan->is_valid = false;
 	}
 	PG_END_TRY();
