@@ -19,8 +19,8 @@
 #include "http/state.h"
 #include "http/transfer.h"
 
-/* Each line takes the worker some time, however short it is. */
 constexpr size_t MAX_HEADER_BYTES = 256 * 1024;
+/* Each line takes the worker some time, however short it is. */
 constexpr int MAX_HEADER_LINES = 4000;
 
 /* A transfer has up to three descriptors while it resolves a name; the tables need some too. */

@@ -10,7 +10,6 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
 #include "mirror/merge.h"
 #include "table/statement.h"

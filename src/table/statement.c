@@ -127,6 +127,13 @@ swap_settings(bool *values)
 	}
 }
 
+static int
+execute_as_planned(SPIPlanPtr plan, Datum *datums, const char *nulls, bool fires_triggers)
+{
+	return SPI_execute_snapshot(plan, datums, nulls, GetLatestSnapshot(), InvalidSnapshot, false,
+								fires_triggers, 0);
+}
+
 /*
  * Plans the statement now, if it needs that, so that it finds its rows by the ctid or an index. For
  * a table that is small at the moment the planner would choose to read all of it, and the plan
@@ -167,8 +174,7 @@ swr_statement_execute(SPIPlanPtr plan, Datum *datums, const char *nulls, bool fi
 	generation = source->generation;
 	PG_TRY();
 	{
-		result = SPI_execute_snapshot(plan, datums, nulls, GetLatestSnapshot(), InvalidSnapshot,
-									  false, fires_triggers, 0);
+		result = execute_as_planned(plan, datums, nulls, fires_triggers);
 	}
 	PG_FINALLY();
 	{
@@ -199,7 +205,8 @@ run(Statement statement, Relation rel, const SwrValues *values, ItemPointer tid)
 
 	SPI_connect();
 	plan = plan_for(statement, width);
-	if (swr_statement_execute(plan, datums, nulls, true) < 0)
+	/* An insert looks for no row, so its plan suits a table of any size. */
+	if ((tid == NULL ? execute_as_planned : swr_statement_execute)(plan, datums, nulls, true) < 0)
 		elog(ERROR, "could not write to swr.%s", swr_schema_name(statement.table));
 	written = SPI_processed > 0;
 	SPI_finish();
