@@ -3,14 +3,14 @@
 import pytest
 
 from e2e.upstreams.checks import assert_failure
-from e2e.upstreams.endpoints import page_number
+from e2e.upstreams.endpoints import padding_headers, page_number
 from harness import Json, Response, stays, wait_until
 
 from .bodies import KB, MB, padded
 from .helpers import wait_stored
 from .processes import Growth, measures_memory
 
-LARGE_HEAD = {f"X-{number}": "x" * 10 * KB for number in range(20)}
+LARGE_HEAD = padding_headers()
 BATCHED = {"url": "/batch", "method": "POST", "body": "{ids}", "batch_items": "$[*]",
            "batch_id": "$.id"}
 

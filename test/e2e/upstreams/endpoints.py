@@ -33,3 +33,7 @@ def pages(count):
 
 def whole_list(count):
     return [10 * number + offset for number in range(1, count + 1) for offset in (0, 1)]
+
+
+def padding_headers(lines=20, size=10_240):
+    return {f"X-{number}": "x" * size for number in range(lines)}

@@ -7,6 +7,7 @@ import pytest
 from harness import CutOff, Endless, Json, Raw, Reset, Response
 
 from .checks import assert_failure, assert_quiet
+from .endpoints import padding_headers
 
 FAILURES = {
     "500": 500, "502": Json({"v": 2}, 502), "503": 503, "400": 400, "401": 401, "403": 403,
@@ -126,13 +127,12 @@ def test_headers_without_end_are_a_failure(make_source, origin):
 
 @pytest.mark.parametrize("lines, size", [(4000, 1), (30, 10_000)], ids=["lines", "bytes"])
 def test_headers_past_a_limit_are_a_failure(make_source, lines, size):
-    padding = {f"X-{number}": "x" * size for number in range(lines)}
+    padding = padding_headers(lines, size)
     assert_failure(make_source().attempt("a", Json({}, headers=padding)), "256 kB or 4,000 lines")
 
 
 def test_large_headers_are_read_to_their_end(make_source, origin):
-    padding = {f"X-{number}": "x" * 10_000 for number in range(20)}
-    origin.route("*", Json({"v": 1}, headers=padding | {"ETag": '"last"'}))
+    origin.route("*", Json({"v": 1}, headers=padding_headers() | {"ETag": '"last"'}))
     api = make_source()
     assert api.refresh("a").data == api.refresh("a").data == {"v": 1}
     assert origin.requests()[1].headers["if-none-match"] == '"last"'
