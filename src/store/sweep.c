@@ -10,6 +10,8 @@
 
 #include "access/heapam.h"
 #include "storage/bufmgr.h"
+#include "utils/catcache.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "mirror/mirror.h"
@@ -21,6 +23,21 @@
 constexpr int SLICE_BLOCKS = 32;
 constexpr int64 RETRY = SWR_SECONDS(1);
 
+/*
+ * A subscriber leaves the deletion of rows to its publisher.  Logical replication skips the update
+ * of a missing row, so a key whose row was deleted here would never get another payload.
+ */
+static bool
+is_subscriber(void)
+{
+	CatCList *subscriptions =
+		SearchSysCacheList1(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(swr_schema_oid(SWR_SNAPSHOTS)));
+	bool has_any = subscriptions->n_members > 0;
+
+	ReleaseSysCacheList(subscriptions);
+	return has_any;
+}
+
 /* Whether the row needs clearing now; if it will later, that time is signalled. */
 static bool
 is_due(const SwrSource *source, const SwrSnapshot *snapshot, TimestampTz now)
@@ -29,7 +46,7 @@ is_due(const SwrSource *source, const SwrSnapshot *snapshot, TimestampTz now)
 
 	if (at > now && at != SWR_NEVER)
 		swr_signals_sweep(at);
-	return at <= now;
+	return at <= now && (snapshot->facts.has_data || !is_subscriber());
 }
 
 static List *

@@ -78,3 +78,21 @@ def test_a_subscriber_with_swr_serves_replicated_snapshots(publisher, private_db
     publisher.run("DELETE FROM swr.sources")
     subscriber.wait_for("SELECT count(*) = 0 FROM swr.snapshots")
     assert origin.count() == 2
+
+
+def test_a_subscriber_erases_what_is_past_retention_and_keeps_the_rows(publisher, private_db,
+                                                                       origin):
+    Source.create(publisher, origin, retention="1 hour")
+    gate = origin.hold()
+    publisher.refresh("s:a")
+    subscriber = private_db({"wal_retrieve_retry_interval": "100ms"})
+    publisher.run("CREATE PUBLICATION feed FOR TABLE swr.sources, swr.snapshots")
+    subscribe(subscriber, publisher)
+
+    # The sweep that erases this payload also passes the row of s:a, which is still empty.
+    subscriber.run("SELECT swr_put('s:old', '1', now() - interval '59 minutes 59 seconds')")
+    subscriber.wait_for("SELECT count(data) = 0 FROM swr.snapshots")
+    assert subscriber.column("SELECT key FROM swr.snapshots ORDER BY key") == ["s:a", "s:old"]
+
+    gate.release()
+    assert subscriber.wait_fresh("s:a").data == publisher.peek("s:a").data
