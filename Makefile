@@ -28,7 +28,7 @@ SWR_LIBCURL := $(or $(shell objdump -p $$(cc -print-file-name=libcurl.so) 2>/dev
 PG_CPPFLAGS = -I$(SWR_ROOT)/src -I$(includedir) -DSWR_VERSION='"$(SWR_VERSION)"' -DSWR_LIBCURL='"$(SWR_LIBCURL)"'
 PG_CFLAGS = -std=gnu23 -MMD -MP -fno-semantic-interposition
 # Calls within the library are bound when it is built, rather than in each connection that loads it.
-SHLIB_LINK = -Wl,-Bsymbolic -lcrypto -ldl -lm
+SHLIB_LINK = -Wl,-Bsymbolic -pthread -lcrypto -ldl -lm
 
 REGRESS = $(basename $(notdir $(call swr_files,sql/*.sql)))
 REGRESS_OPTS = --load-extension=swr --encoding=UTF8 --no-locale

@@ -10,12 +10,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "common/file_perm.h"
 #include "common/file_utils.h"
 #include "common/hashfn.h"
+#include "libpq/pqsignal.h"
 #include "miscadmin.h"
+#include "port/atomics.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
 
@@ -27,9 +31,20 @@
 constexpr int PATH_BYTES = 96;
 constexpr int64 HASHED_BLOCK = 128 * 1024;
 
+/* A remover is a thread that removes one file.  With so many at work, the worker does so itself. */
+constexpr uint32 MAX_REMOVERS = 64;
+constexpr size_t REMOVER_STACK = 256 * 1024;
+
 static int existing = 0;
+static pg_atomic_uint32 removers;
 
 /* A file's number is its creator's process id and a count. */
+static SwrFile
+own_file(uint32 count)
+{
+	return (int64) MyProcPid << 32 | count;
+}
+
 static const char *
 path_of(SwrFile file, char *path)
 {
@@ -50,7 +65,7 @@ int
 swr_file_create(SwrFile *file)
 {
 	static uint32 count = 0;
-	SwrFile created = (int64) MyProcPid << 32 | ++count;
+	SwrFile created = own_file(++count);
 	int fd = swr_file_open(created, O_WRONLY | O_CREAT | O_TRUNC);
 
 	if (fd < 0 && errno == ENOENT && (MakePGDirectory(FOLDER) == 0 || errno == EEXIST))
@@ -74,6 +89,48 @@ swr_file_write(int fd, const void *bytes, size_t len)
 	return true;
 }
 
+/* This is all that a remover does.  It must not allocate, lock or report anything. */
+static void *
+run_remover(void *count)
+{
+	char path[PATH_BYTES];
+
+	unlink(path_of(own_file((uint32) (uintptr_t) count), path));
+	pg_atomic_fetch_sub_u32(&removers, 1);
+	return NULL;
+}
+
+/* Returns false if no thread could be started. */
+static bool
+start_remover(SwrFile file)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	sigset_t mask;
+	bool has_started;
+
+	if (pg_atomic_read_u32(&removers) >= MAX_REMOVERS || pthread_attr_init(&attributes) != 0)
+		return false;
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	pthread_attr_setstacksize(&attributes, REMOVER_STACK);
+	pg_atomic_fetch_add_u32(&removers, 1);
+
+	/* The thread inherits the mask, and must never run one of the server's handlers. */
+	pthread_sigmask(SIG_SETMASK, &BlockSig, &mask);
+	has_started =
+		pthread_create(&thread, &attributes, run_remover, (void *) (uintptr_t) (uint32) file) == 0;
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	pthread_attr_destroy(&attributes);
+	if (!has_started)
+		pg_atomic_fetch_sub_u32(&removers, 1);
+	return has_started;
+}
+
+/*
+ * The file is gone a moment later.  Removing one that has reached the disk waits for the disk,
+ * which can take half a second where the file system discards freed blocks at once.  A helper would
+ * not do for this, because all of them are busy when large bodies come.
+ */
 void
 swr_file_remove(SwrFile file)
 {
@@ -81,15 +138,16 @@ swr_file_remove(SwrFile file)
 
 	if (file == 0)
 		return;
-	unlink(path_of(file, path));
+	if (!start_remover(file))
+		unlink(path_of(file, path));
 	existing--;
 }
 
-/* Returns how many files this process has created and not removed. */
+/* Returns how many files this process has created that are not gone yet. */
 int
 swr_file_count(void)
 {
-	return existing;
+	return existing + (int) pg_atomic_read_u32(&removers);
 }
 
 /* Removes every file that this process has created. */

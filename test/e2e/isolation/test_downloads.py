@@ -67,6 +67,27 @@ def test_no_file_is_left_when(make_source, origin, db, end):
     wait_no_files(db)
 
 
+def test_a_disk_that_is_slow_to_remove_a_body_holds_up_nothing(private_db, origin, make_origin,
+                                                               server_tmp):
+    hanging = server_tmp / "hanging"
+    db = private_db(shim="unlink_shim.c", SHIM_HANGING=str(hanging))
+    bystander = Bystander(db, make_origin())
+    api = Source.create(db, origin, extract="$.v")
+    origin.route("*", Response(spaced(2 * MB)))
+
+    # In all there are more files than can be removed at once, so each removal must make room again.
+    for ids in (range(first, first + 3) for first in range(0, 24, 3)):
+        hanging.touch()
+        try:
+            api.queue(*ids)
+            assert [result.data for result in api.outcomes(*ids)] == [1] * len(ids)
+            bystander.check(large=True)
+            assert len(temporary_files(db)) >= len(ids)
+        finally:
+            hanging.unlink()
+        wait_no_files(db)
+
+
 def test_a_download_that_stalls_times_out(make_source, db):
     result = make_source(timeout="300 ms").attempt("a", Stalled(spaced(MB)))
     assert_failure(result, "the request timed out after")
