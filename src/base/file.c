@@ -143,11 +143,18 @@ swr_file_remove(SwrFile file)
 	existing--;
 }
 
-/* Returns how many files this process has created that are not gone yet. */
+/* Returns how many files this process has created and not removed. */
 int
 swr_file_count(void)
 {
-	return existing + (int) pg_atomic_read_u32(&removers);
+	return existing;
+}
+
+/* Whether a removal is still under way.  Its end does not set the latch. */
+bool
+swr_file_is_removing(void)
+{
+	return pg_atomic_read_u32(&removers) > 0;
 }
 
 /* Removes every file that this process has created. */

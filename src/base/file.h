@@ -23,6 +23,7 @@ extern int swr_file_open(SwrFile file, int flags);
 extern bool swr_file_write(int fd, const void *bytes, size_t len);
 extern void swr_file_remove(SwrFile file);
 extern int swr_file_count(void);
+extern bool swr_file_is_removing(void);
 extern void swr_file_remove_all(void);
 
 [[noreturn]] extern void swr_file_refuse(const char *verb);

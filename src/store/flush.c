@@ -21,6 +21,8 @@
 constexpr XLogRecPtr BUSY_BYTES = 256 * 1024;
 constexpr int64 BUSY_SPAN = SWR_MILLISECONDS(100);
 
+constexpr int64 REMOVAL_RETRY = SWR_MILLISECONDS(2);
+
 static XLogRecPtr flushed = InvalidXLogRecPtr; /* or left to the WAL writer */
 static SwrMoment next_flush_at = SWR_NO_TIME;
 
@@ -38,14 +40,16 @@ swr_flush(void)
 
 /*
  * The same unless the last flush is recent, or waiting for the disk would hold up every source.
- * That is so while large bodies are being written to files, and while the WAL is busy, each of
- * whose full pages wakes the WAL writer anyway.  Returns when to call again.
+ * That is so while large bodies are being written to files or removed, and while the WAL is busy,
+ * each of whose full pages wakes the WAL writer anyway.  Returns when to call again.
  */
 SwrMoment
 swr_flush_lazily(SwrMoment now)
 {
 	if (XactLastCommitEnd <= flushed || swr_file_count() > 0)
 		return SWR_NEVER;
+	if (swr_file_is_removing())
+		return now + REMOVAL_RETRY;
 	if (now < next_flush_at)
 		return next_flush_at;
 	if (XactLastCommitEnd - flushed >= BUSY_BYTES &&
