@@ -24,8 +24,9 @@ constexpr int SLICE_BLOCKS = 32;
 constexpr int64 RETRY = SWR_SECONDS(1);
 
 /*
- * A subscriber leaves the deletion of rows to its publisher.  Logical replication skips the update
- * of a missing row, so a key whose row was deleted here would never get another payload.
+ * A subscriber leaves the sweep to its publisher.  Logical replication skips the update of a
+ * missing row and does not resend a large payload that is unchanged, so what was cleared here would
+ * not come back.
  */
 static bool
 is_subscriber(void)
@@ -46,7 +47,7 @@ is_due(const SwrSource *source, const SwrSnapshot *snapshot, TimestampTz now)
 
 	if (at > now && at != SWR_NEVER)
 		swr_signals_sweep(at);
-	return at <= now && (snapshot->facts.has_data || !is_subscriber());
+	return at <= now;
 }
 
 static List *
@@ -73,7 +74,7 @@ List *
 swr_sweep_find(BlockNumber *block)
 {
 	Relation rel = swr_schema_open(SWR_SNAPSHOTS);
-	BlockNumber blocks = RelationGetNumberOfBlocks(rel);
+	BlockNumber blocks = is_subscriber() ? 0 : RelationGetNumberOfBlocks(rel);
 	TimestampTz now = GetCurrentTimestamp();
 	List *keys = NIL;
 

@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.manual.markdown import Page
-from harness import Source, wait_until
+from harness import Source, stays, wait_until
 
 from .helpers import keys
 
@@ -80,19 +80,26 @@ def test_a_subscriber_with_swr_serves_replicated_snapshots(publisher, private_db
     assert origin.count() == 2
 
 
-def test_a_subscriber_erases_what_is_past_retention_and_keeps_the_rows(publisher, private_db,
+def test_a_subscriber_clears_nothing_until_its_subscription_is_dropped(publisher, private_db,
                                                                        origin):
-    Source.create(publisher, origin, retention="1 hour")
-    gate = origin.hold()
-    publisher.refresh("s:a")
+    def put_expiring(key):
+        subscriber.run("SELECT swr_put(%s, '1', clock_timestamp() - interval '3599 seconds')", key)
+
+    Source.create(publisher, origin, retention="1 hour", timeout="30 s")
     subscriber = private_db({"wal_retrieve_retry_interval": "100ms"})
     publisher.run("CREATE PUBLICATION feed FOR TABLE swr.sources, swr.snapshots")
     subscribe(subscriber, publisher)
+    gate = origin.hold()
+    publisher.refresh("s:a")
+    subscriber.wait_for("SELECT count(*) = 1 FROM swr.snapshots")
 
-    # The sweep that erases this payload also passes the row of s:a, which is still empty.
-    subscriber.run("SELECT swr_put('s:old', '1', now() - interval '59 minutes 59 seconds')")
-    subscriber.wait_for("SELECT count(data) = 0 FROM swr.snapshots")
-    assert subscriber.column("SELECT key FROM swr.snapshots ORDER BY key") == ["s:a", "s:old"]
-
+    # This payload prompts a sweep, which would also delete the row of s:a while it is empty.
+    put_expiring("s:old")
+    subscriber.wait_for("SELECT status = 'miss' FROM swr_peek('s:old')")
+    stays(lambda: payloads(subscriber) == {"s:old": 1}, "the payload being kept", 1.5)
     gate.release()
-    assert subscriber.wait_fresh("s:a").data == publisher.peek("s:a").data
+    assert subscriber.wait_fresh("s:a").data == {"path": "/a", "n": 1}
+
+    subscriber.run("DROP SUBSCRIPTION feed")
+    put_expiring("s:own")
+    wait_until(lambda: payloads(subscriber).keys() == {"s:a"}, "the sweep")
