@@ -70,9 +70,10 @@ def test_the_manual_cooldown_reports_the_time_left(db, origin):
 
 
 @pytest.mark.paced
-def test_the_demo_shows_each_state():
+def test_the_demo_shows_each_state(installation):
+    environment = {"PYTHONPATH": CHECKOUT / "test", "SWR_STAGE": installation.root}
     done = subprocess.run([sys.executable, CHECKOUT / "scripts/demo.py"], text=True,
-                          capture_output=True, env=os.environ | {"PYTHONPATH": CHECKOUT / "test"})
+                          capture_output=True, env=os.environ | environment)
     assert done.returncode == 0, done.stderr
     rest = done.stdout
     for text in (" miss ", '"status": "fresh"', '{"celsius": 11}', " stale ", '"status": "fresh"',
