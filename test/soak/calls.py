@@ -42,6 +42,10 @@ class History:
     def _written(self, start, end):
         return any(write.overlaps(start, end) for write in self._writes)
 
+    def _last_write(self, before):
+        return max((write for write in self._writes if write.start < before),
+                   key=lambda write: write.end, default=None)
+
     def _may_be_dropped(self, index, following):
         """Whether a write may have fenced this call's answer, or a fault lost it."""
         start = self.calls[index].arrived - _TRANSIT
@@ -70,7 +74,8 @@ class History:
             earliest = date + self.source.ttl - _ROUNDING
         if not excused:
             self.ledger.check("one_call", following.arrived >= earliest,
-                              lambda: f"{following} came before {call}, dated {date}, had expired")
+                              lambda: f"{following} came before {call}, dated {date}, had expired;"
+                                      f" the write before was {self._last_write(call.arrived)}")
             self._check_asked(following, call.answered)
 
     def _check_backoff(self, call, following):
